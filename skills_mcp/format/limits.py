@@ -1,0 +1,30 @@
+"""Every limit on input. Past one of these, input is refused at once and with a reason."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+SKILL_BYTES = 4 * MIB
+FRONTMATTER_BYTES = 64 * KIB
+FRONTMATTER_LEVELS = 32
+FILE_BYTES = 32 * MIB
+FILES_PER_SKILL = 10_000
+SKILLS = 200_000
+FOLDER_LEVELS = 20
+REQUEST_BYTES = 4 * MIB
+PATH_CHARS = 4096
+ARCHIVE_BYTES = 256 * MIB
+ARCHIVE_ENTRIES = 100_000
+
+# The Agent Skills specification and the Skills extension set these. A skill past them still works through the tools.
+NAME_CHARS = 64
+DESCRIPTION_CHARS = 1024
+COMPATIBILITY_CHARS = 500
+EXTENSION_FILES = 512
+EXTENSION_BYTES = 16 * MIB
+
+
+def size_in_words(size: int) -> str:
+    for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
+        if size >= unit:
+            return f"{round(size / unit, 1):g} {name}"
+    return f"{size} bytes"

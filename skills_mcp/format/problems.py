@@ -1,0 +1,92 @@
+"""What can be wrong with a skill. `check`, the log and tool errors all print the same values."""
+
+from typing import Literal
+
+from msgspec import Struct, structs
+
+Level = Literal["skipped", "repaired", "note"]
+
+KINDS: dict[str, tuple[Level, str]] = {
+    "not-utf8": ("skipped", "Save the file as UTF-8."),
+    "empty": ("skipped", "Write a description and instructions."),
+    "unclosed-frontmatter": ("skipped", "Add a line of --- after the last field."),
+    "over-limit": ("skipped", "Make it smaller, or split it."),
+    "unreadable": ("skipped", "Make it a regular file or folder that this user can read."),
+    "bad-file-name": ("skipped", "Rename it."),
+    "bad-link": ("skipped", "Link to a SKILL.md, or to an unhidden .md file in the same source."),
+    "bad-archive": ("skipped", "Pack it again from plain files."),
+    "bad-entry": ("skipped", "Give the entry a name and a description."),
+    "source-failed": ("skipped", "See the log for the cause."),
+    "layout": ("repaired", "Save as plain UTF-8, with --- alone on the first line and after the fields."),
+    "no-frontmatter": ("repaired", "Start the file with a name and a description between lines of ---."),
+    "invalid-yaml": ("repaired", "Put the value in double quotes."),
+    "stray-text": ("repaired", "Move the text into a field, or below the closing ---."),
+    "odd-character": ("repaired", "Type the line again without the invisible character."),
+    "duplicate-field": ("repaired", "Keep one of them."),
+    "yaml-feature": ("repaired", "Write the values out, with text keys and without aliases or tags."),
+    "hash-in-text": ("repaired", "Put the value in double quotes."),
+    "not-text": ("repaired", "Write it as one string in double quotes."),
+    "field-case": ("repaired", "Write the field's name in lower case."),
+    "no-name": ("repaired", "Add a name field."),
+    "bad-name": ("repaired", "Use 1 to 64 of a-z, 0-9 and single inner hyphens."),
+    "no-description": ("repaired", "Add a description that says what the skill does and when to use it."),
+    "too-long": ("repaired", "Shorten it, and move the detail into the instructions."),
+    "bad-metadata": ("repaired", "Make metadata a map whose values are quoted strings."),
+    "tools-not-string": ("repaired", "Write the tools as one string, with spaces between them."),
+    "bad-flag": ("repaired", "Write true or false."),
+    "name-unlike-folder": ("note", "Rename the folder or the skill, so that they match."),
+    "field-spelling": ("note", "Spell it as other hosts expect."),
+    "ignored-value": ("note", "Correct the value, or remove the field."),
+    "not-a-skill": ("note", "If it is meant as a skill, add a description."),
+    "link-not-followed": ("note", "Link each skill folder by itself, or name the target as a source."),
+    "shadowed": ("note", "Give the skills different names."),
+    "missing-file": ("note", "Add the file, or correct the link."),
+    "withheld": ("note", "If the skill needs it, rename it or copy it into the skill."),
+    "too-large-for-hosts": ("note", "Move large or numerous files out of the skill."),
+    "over-budget": ("note", "Raise --catalog-chars, or choose skills with --pin, --include and --exclude."),
+}
+
+
+class Problem(Struct, frozen=True, array_like=True, gc=False):
+    """One thing that was skipped, repaired or is worth knowing. `file` is relative to its source."""
+
+    code: str
+    message: str
+    line: int = 1
+    file: str = ""
+    field: str = ""
+
+    @property
+    def level(self) -> Level:
+        return KINDS[self.code][0]
+
+    @property
+    def fix(self) -> str:
+        return KINDS[self.code][1]
+
+    @property
+    def breaks_specification(self) -> bool:
+        return self.level != "note" or self.code == "name-unlike-folder"
+
+    def at(self, file: str) -> "Problem":
+        return structs.replace(self, file=file)
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}: " if self.file else ""
+        return f"{place}{self.message} {self.fix}"
+
+
+class SkillError(Exception):
+    """A refusal whose message is written for the model, and is safe to send to any client."""
+
+
+class NotFound(SkillError):
+    """There is no such skill or file."""
+
+
+class Unreadable(SkillError):
+    """A skill or file cannot be served, for the reason in `problem`."""
+
+    def __init__(self, code: str, message: str, line: int = 1) -> None:
+        self.problem = Problem(code, message, line)
+        super().__init__(str(self.problem))

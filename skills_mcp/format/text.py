@@ -1,0 +1,69 @@
+"""Bytes to text, and text made safe to compare or to print."""
+
+import hashlib
+import re
+import unicodedata
+
+import webencodings
+
+# Controls, lone surrogates, and the marks that reorder or hide text. Joiners stay: some scripts need them.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
+)
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Read UTF-8, or whatever a byte-order mark says. Raises `UnicodeDecodeError`."""
+    text: str = webencodings.decode(data, webencodings.UTF8, errors=errors)[0]
+    return text
+
+
+def exact_text(data: bytes) -> str | None:
+    """The text that encodes back to exactly these bytes, or None if they are binary."""
+    try:
+        return None if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def fingerprint(data: bytes | str) -> int:
+    """A 63-bit number that tells contents apart, the same in every process."""
+    if isinstance(data, str):
+        data = data.encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.sha256(data).digest()[:8]) >> 1
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def printable(text: str) -> str:
+    """Show each character that could act on a terminal or a log as its escape. Tabs and line feeds stay."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if line.isprintable() else " ".join(_UNPRINTABLE.sub("", line).split())
+
+
+def shorten(line: str, limit: int) -> str:
+    """At most `limit` characters, cut between words where one ends near the limit."""
+    if len(line) <= limit:
+        return line
+    space = line.rfind(" ", limit * 3 // 4, limit)
+    return line[: space if space > 0 else limit - 1].rstrip(",;:. ") + "…"
+
+
+def quoted(text: str) -> str:
+    """A client's or a skill's own words, for use inside a message."""
+    return f'"{one_line(printable(shorten(text, 120)))}"'
+
+
+def fold(text: str) -> str:
+    """The form in which names that differ only in letter case or Unicode form are equal."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
