@@ -1,0 +1,1 @@
+"""Where skills come from. Everything here stands behind the SkillSource protocol."""

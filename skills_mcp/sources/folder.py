@@ -1,0 +1,163 @@
+"""A folder of skills, or an archive of them, as a SkillSource."""
+
+import logging
+import os
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from functools import partial
+
+import anyio
+
+from skills_mcp.format import limits
+from skills_mcp.format.problems import NotFound, SkillError, Unreadable
+from skills_mcp.format.text import quoted
+from skills_mcp.sources import saved_scan, watching
+from skills_mcp.sources.opening import read_file, stamp
+from skills_mcp.sources.scan import Node, Scan
+from skills_mcp.sources.skill_files import File, Place, SkillFiles, skill_file
+from skills_mcp.sources.source import Entry, FileList, Listing, Stat
+from skills_mcp.sources.tree import Tree, identity_of
+
+log = logging.getLogger(__name__)
+
+_INLINE_BYTES = 256 * limits.KIB  # up to here a read costs less than the hop to a thread
+_TICK_SECONDS = 0.4
+_CHECK_SECONDS = 5.0
+_RETRY_WATCH_SECONDS = 30.0
+
+
+class FolderSource:
+    """With `optional`, a root that does not exist is empty, and is served once it appears.
+
+    `name` stands in for the root folder's own name, where that means nothing to the user.
+    """
+
+    timeout = None
+    cacheable = True
+
+    def __init__(self, root: str | os.PathLike[str], *, optional: bool = False, name: str = "") -> None:
+        self.label = os.path.abspath(os.path.expanduser(root))
+        self._optional = optional
+        self._name = name
+        self._tree = Tree(self.label, Node())
+        self._scanned = False
+        self._head_start: saved_scan.HeadStart | None = None
+        self._touched: set[str] = set()
+        self._hints = 0
+        self._check_cost = 0.0
+        self._last_walk: tuple[Place, dict[str, File]] | None = None
+
+    def start_early(self) -> saved_scan.HeadStart:
+        self._head_start = saved_scan.HeadStart(self.label)
+        return self._head_start
+
+    async def list(self) -> Listing:
+        touched, self._touched = self._touched, set()
+        self._tree = await anyio.to_thread.run_sync(self._scan, touched or None, abandon_on_cancel=True)
+        return self._tree.listing
+
+    def _scan(self, touched: set[str] | None) -> Tree:
+        if self._optional and not os.path.exists(self.label):
+            return self._tree.after(Node())
+        head_start, self._head_start = self._head_start, None
+        scan = Scan(self.label, touched, self._hints, self._name)
+        if self._scanned:
+            began = time.monotonic()
+            node = scan.run(self._tree.root)
+            self._check_cost = self._check_cost if touched else time.monotonic() - began
+        elif head_start and (early := head_start.result()):
+            node = early
+        elif (node := scan.run(saved := saved_scan.load(self.label))) is not saved:
+            saved_scan.save(self.label, node)
+        self._scanned = True
+        return self._tree.after(node)
+
+    async def load(self, entry: Entry) -> bytes:
+        return await _read(skill_file(entry.location), limits.SKILL_BYTES)
+
+    async def files(self, entry: Entry) -> FileList:
+        try:
+            walk = SkillFiles(entry.location)
+        except OSError as error:
+            raise _refusal(error) from error
+        links = walk.follow_links(self._tree.owner_of) if walk.links else {}
+        self._last_walk = (entry.location, walk.found)
+        return FileList(walk.found, partial(_stat, walk.found), links, walk.withheld)
+
+    async def read(self, entry: Entry, path: str) -> bytes:
+        # A read follows the walk that found its path. Opening it is guarded whatever has happened since.
+        if not self._last_walk or self._last_walk[0] != entry.location or path not in self._last_walk[1]:
+            await self.files(entry)
+        assert self._last_walk
+        if path not in self._last_walk[1]:
+            raise NotFound(f"There is no file {quoted(path)}.")
+        return await _read(self._last_walk[1][path], limits.FILE_BYTES)
+
+    async def watch(self) -> AsyncIterator[None]:
+        """Yield on each hint from the watcher, and now and then without one, which checks the whole tree."""
+        await anyio.sleep(_TICK_SECONDS)  # the first requests come first
+        warned = False
+        while True:
+            try:
+                async with aclosing(self._watch_until_stale()) as changes:
+                    async for _ in changes:
+                        yield
+                continue
+            except watching.WatchFailed as error:
+                if not warned and os.path.exists(self.label):
+                    warned = True
+                    log.warning("Cannot watch %s (%s), so it is checked on a timer.", self.label, error)
+            identity, retry = self._identity(), time.monotonic() + _RETRY_WATCH_SECONDS
+            while time.monotonic() < retry and self._identity() == identity:
+                yield
+                await anyio.sleep(max(_TICK_SECONDS, 10 * self._check_cost))
+
+    async def _watch_until_stale(self) -> AsyncGenerator[None, None]:
+        """Ends when the watcher no longer covers the tree: the root was replaced, or has new links or folders."""
+        identity = self._identity()
+        if identity != self._tree.identity:
+            yield
+        how = self._tree.plan
+        checked = 0.0
+        async with aclosing(watching.events(how)) as batches:
+            async for batch in batches:
+                if self._identity() != identity:
+                    return
+                if batch and (touched := await anyio.to_thread.run_sync(self._tree.paths_of, batch)):
+                    self._touched |= touched
+                    self._hints += 1
+                    yield
+                if not checked or time.monotonic() - checked > max(_CHECK_SECONDS, 100 * self._check_cost):
+                    yield  # the first of these covers the time before the watcher was ready
+                    checked = time.monotonic()
+                if self._tree.plan != how:
+                    return
+
+    def _identity(self) -> tuple[int, int] | None:
+        return identity_of(self.label)
+
+
+async def _read(file: File, limit: int) -> bytes:
+    try:
+        try:
+            return read_file(*file, _INLINE_BYTES)
+        except Unreadable:
+            return await anyio.to_thread.run_sync(read_file, *file, limit)
+    except OSError as error:
+        raise _refusal(error) from error
+
+
+def _refusal(error: OSError) -> SkillError:
+    """An `OSError` without its path."""
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return NotFound("It no longer exists.")
+    return Unreadable("unreadable", f"It cannot be read: {error.strerror}.")
+
+
+def _stat(found: dict[str, File], path: str) -> Stat:
+    try:
+        status = os.lstat(os.sep.join(found[path]))
+    except OSError:
+        return Stat()
+    return Stat(status.st_size, stamp(status) or None)

@@ -1,0 +1,126 @@
+"""A git repository as a SkillSource. Each commit is a folder of its own, which lives as long as an entry of it does."""
+
+import errno
+import logging
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from msgspec import structs
+
+from skills_mcp.format.problems import Problem
+from skills_mcp.sources import cache
+from skills_mcp.sources.folder import FolderSource
+from skills_mcp.sources.git_remote import GitFailed, Remote
+from skills_mcp.sources.git_store import GitStore
+from skills_mcp.sources.source import Entry, FileList, Listing
+from skills_mcp.sources.specs import DEFAULT_REFRESH
+
+log = logging.getLogger(__name__)
+
+_FROM_THE_CACHE = "Git has not been reached, so some skills come from a cached copy and may be out of date."
+_FIRST_RETRY_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class _Commit:
+    lease: cache.Lease
+    folder: FolderSource
+
+
+class GitSource:
+    timeout = None
+    pinned = True
+    cacheable = True
+
+    def __init__(self, spec: str, *, refresh: float = DEFAULT_REFRESH) -> None:
+        self._remote = Remote.parse(spec)
+        self.label = f"{self._remote}/{self._remote.subfolder}".rstrip("/")
+        self._refresh = refresh
+        self._store: GitStore | None = None
+        self._commit: _Commit | None = None
+        self._listing = Listing(notice="Skills are still being fetched from git.", pending=True)
+
+    async def list(self) -> Listing:
+        """What is at hand. Only `watch` goes to the remote."""
+        if self._store is None:
+            self._store = await anyio.to_thread.run_sync(cache.with_fallback, self._open_store)
+            if found := await self._adopt(self._store):
+                self._listing = structs.replace(found, notice=_FROM_THE_CACHE, pending=True)
+        return self._listing
+
+    def _open_store(self, root: Path) -> GitStore:
+        return GitStore(self._remote, root)
+
+    async def watch(self) -> AsyncIterator[None]:
+        failing = False
+        while True:
+            try:
+                await self._update()
+                failing = False
+            except (GitFailed, OSError) as error:
+                if not failing:
+                    serving = "the cached copy is served" if self._commit else "it has no skills yet"
+                    log.warning("Cannot fetch %s, so %s: %s", self._remote, serving, self._remote.redact(str(error)))
+                    self._listing = self._without_remote()
+                failing = True
+            yield
+            if self._store and self._commit:
+                await anyio.to_thread.run_sync(self._store.clean_up, self._commit.lease.folder)
+            await anyio.sleep(self._refresh if self._commit else min(self._refresh, _FIRST_RETRY_SECONDS))
+
+    def _without_remote(self) -> Listing:
+        if self._commit:
+            return structs.replace(self._listing, notice=_FROM_THE_CACHE, pending=False)
+        problem = Problem("source-failed", "The repository cannot be fetched.")
+        return Listing(problems=(problem,), notice="Skills could not be fetched from git; the server keeps trying.")
+
+    async def _update(self) -> None:
+        for last, root in enumerate(cache.roots()):
+            try:
+                store = self._open_store(root)  # afresh, in case the cache was deleted
+                commit = await store.fetch()
+                break
+            except (GitFailed, OSError) as error:
+                if last or (isinstance(error, GitFailed) and "No space left" not in str(error)):
+                    raise
+                cache.report_fault(error if isinstance(error, OSError) else OSError(errno.ENOSPC, ""))
+        self._store = store
+        held = self._commit.lease.folder if self._commit else None
+        if held and held.name.endswith(commit) and await anyio.to_thread.run_sync(cache.is_intact, held):
+            if self._listing.notice:
+                self._listing = structs.replace(self._listing, notice="", pending=False)
+        elif found := await self._adopt(store):
+            log.info("Serving commit %s of %s.", commit[:12], self._remote)
+            self._listing = found
+
+    async def _adopt(self, store: GitStore) -> Listing | None:
+        lease = await anyio.to_thread.run_sync(store.cached, abandon_on_cancel=True)
+        if lease is None:
+            return None
+        root = lease.folder / "files" / self._remote.subfolder
+        name = self.label.replace(":", "/").rpartition("/")[2].removesuffix(".git")
+        self._commit = commit = _Commit(lease, FolderSource(root, name=name))
+        if not root.is_dir():
+            return Listing(problems=(Problem("source-failed", "The repository has no such subfolder."),))
+        found = await commit.folder.list()
+        entries = tuple(structs.replace(entry, location=(commit, entry)) for entry in found.entries)
+        return Listing(entries, found.problems)
+
+    async def load(self, entry: Entry) -> bytes:
+        folder, inner = _located(entry)
+        return await folder.load(inner)
+
+    async def files(self, entry: Entry) -> FileList:
+        folder, inner = _located(entry)
+        return await folder.files(inner)
+
+    async def read(self, entry: Entry, path: str) -> bytes:
+        folder, inner = _located(entry)
+        return await folder.read(inner, path)
+
+
+def _located(entry: Entry) -> tuple[FolderSource, Entry]:
+    commit, inner = entry.location
+    return commit.folder, inner

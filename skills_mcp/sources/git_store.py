@@ -1,0 +1,113 @@
+"""The cached copy of one ref of a repository: a shallow bare clone, and a folder of files for each commit in use."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import anyio
+
+from skills_mcp.format import limits
+from skills_mcp.sources import cache, git_remote
+from skills_mcp.sources.git_remote import GitFailed, Remote
+from skills_mcp.sources.unpacking import TreeWriter, inner_path, unpack_once
+
+_REF = "refs/served"
+_FETCH_SECONDS = 600
+_DAMAGED = re.compile(r"corrupt|bad object|not a git repository|bad config|inflate|is empty|\.lock|shallow|pack", re.I)
+
+
+class GitStore:
+    def __init__(self, remote: Remote, root: Path) -> None:
+        self._remote = remote
+        self._folder = cache.item(root, "git", f"{remote}#{remote.ref}")
+        self._lease = cache.Lease(self._folder)
+        self._repository = self._folder / "repository"
+
+    def cached(self) -> cache.Lease | None:
+        """The files of the commit that was fetched last, by any process."""
+        try:
+            commit = (self._folder / "commit").read_text("ascii")
+        except (OSError, ValueError):
+            return None
+        if not re.fullmatch("[0-9a-f]{40,64}", commit):
+            return None
+        try:
+            return self._check_out(commit)
+        except GitFailed:
+            return None
+
+    async def fetch(self) -> str:
+        """Bring the copy up to date, and return its commit."""
+        async with cache.locked(self._folder):
+            try:
+                commit = await self._fetch()
+            except GitFailed as error:
+                if not _DAMAGED.search(str(error)):
+                    raise
+                shutil.rmtree(self._repository, ignore_errors=True)
+                commit = await self._fetch()
+            cache.write_atomically(self._folder / "commit", commit.encode())
+            return commit
+
+    async def _fetch(self) -> str:
+        if not self._repository.exists():
+            await git_remote.run(self._repository, "init", "--quiet", "--bare", "--template=")
+        options = ("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+        with anyio.move_on_after(_FETCH_SECONDS):
+            await git_remote.run(
+                self._repository, "fetch", *options, "--", self._remote.url, f"+{self._remote.ref}:{_REF}"
+            )
+            commit = (await git_remote.run(self._repository, "rev-parse", "--verify", f"{_REF}^{{commit}}")).split()[-1]
+            if not await anyio.to_thread.run_sync(cache.is_intact, self._folder / f"tree-{commit}"):
+                await anyio.to_thread.run_sync(self._check_out, commit, abandon_on_cancel=True)
+                await git_remote.run(self._repository, "gc", "--quiet", "--prune=now")
+            return commit
+        raise GitFailed(f"it did not finish in {_FETCH_SECONDS} s")
+
+    def _check_out(self, commit: str) -> cache.Lease:
+        lease = cache.Lease(self._folder / f"tree-{commit}")
+        unpack_once(lease.folder, lambda tree: self._write(commit, tree))
+        return lease
+
+    def _write(self, commit: str, tree: TreeWriter) -> None:
+        """Blobs are copied as stored: a checkout would run the filters that the repository's attributes name."""
+        pipe, quiet, env = subprocess.PIPE, subprocess.DEVNULL, git_remote.environment()
+        listing = git_remote.command(self._repository, "ls-tree", "-r", "-z", commit)
+        listed = subprocess.run(listing, stdin=quiet, capture_output=True, env=env)
+        if listed.returncode:
+            raise GitFailed("corrupt copy")
+        reading = git_remote.command(self._repository, "cat-file", "--batch")
+        with subprocess.Popen(reading, stdin=pipe, stdout=pipe, stderr=quiet, env=env) as git:
+            assert git.stdin
+            assert git.stdout
+            for line in listed.stdout.split(b"\0")[:-1]:
+                facts, _, name = line.partition(b"\t")
+                mode, kind, blob = facts.split()
+                path = inner_path(os.fsdecode(name))
+                if kind != b"blob" or not path or ".git" in path.lower().split("/"):
+                    continue
+                git.stdin.write(blob + b"\n")
+                git.stdin.flush()
+                if mode == b"120000":
+                    tree.add_link(path, os.fsdecode(b"".join(_next_blob(git.stdout))))
+                else:
+                    tree.add_file(path, _next_blob(git.stdout), executable=mode == b"100755")
+
+    def clean_up(self, keep: Path) -> None:
+        for folder in self._folder.glob("tree-*"):
+            if folder != keep and folder.is_dir():
+                cache.remove_unless_leased(folder)
+
+
+def _next_blob(stream: IO[bytes]) -> Iterator[bytes]:
+    header = stream.readline().split()
+    left = int(header[2]) if len(header) == 3 else -1
+    while left > 0 and (chunk := stream.read(min(left, limits.MIB))):
+        left -= len(chunk)
+        yield chunk
+    if left or stream.read(1) != b"\n":
+        raise GitFailed("corrupt copy")

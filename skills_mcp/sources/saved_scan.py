@@ -1,0 +1,109 @@
+"""A scan's result kept for the next start, or handed over by a process that began it early."""
+
+import gc
+import os
+import signal
+import sys
+import zlib
+from contextlib import suppress
+from functools import cache as memoised
+from pathlib import Path
+
+import msgspec
+
+from skills_mcp.format.text import fingerprint
+from skills_mcp.sources import cache
+from skills_mcp.sources.scan import Node, Scan
+
+_WORTH_SAVING_BYTES = 64 * 1024
+
+
+@memoised
+def _code_version() -> int:
+    """Differs whenever the code that reads skills does, so that no release trusts another's results."""
+    here = Path(__file__).parent
+    files = sorted([*here.glob("*.py"), *here.with_name("format").glob("*.py")])
+    return fingerprint(repr([(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)])) & 0xFFFFFFFF
+
+
+def _encode(tree: Node) -> bytes:
+    try:
+        data = msgspec.msgpack.encode(tree)
+    except UnicodeError:
+        return b""  # a file name that is not UTF-8; such a tree is scanned afresh
+    return zlib.crc32(data, _code_version()).to_bytes(4) + data
+
+
+def _decode(saved: bytes) -> Node | None:
+    data = memoryview(saved)[4:]
+    if not data or zlib.crc32(data, _code_version()).to_bytes(4) != saved[:4]:
+        return None
+    return msgspec.msgpack.decode(data, type=Node)
+
+
+def load(root: str) -> Node | None:
+    """The last saved scan of a root. It is only a starting point: every part is checked against the disk."""
+    try:
+        return _decode((cache.item(next(cache.roots()), "scan", root, create=False) / "tree").read_bytes())
+    except OSError:
+        return None
+
+
+def save(root: str, tree: Node) -> None:
+    _store(root, _encode(tree))
+
+
+def _store(root: str, data: bytes) -> None:
+    if len(data) < _WORTH_SAVING_BYTES:
+        return
+    try:
+        cache.write_atomically(cache.item(next(cache.roots()), "scan", root) / "tree", data)
+    except OSError as error:
+        cache.report_fault(error)
+
+
+class HeadStart:
+    """A first scan in a forked process, so that it overlaps the import of `mcp`. A thread would not.
+
+    Make one only while this process has no threads.
+    """
+
+    def __init__(self, root: str) -> None:
+        self._pipe = self._child = None
+        if sys.platform != "win32":
+            self._pipe, writing = os.pipe()
+            self._child = os.fork()
+            if self._child == 0:
+                os.close(self._pipe)
+                _scan_and_exit(root, writing)
+            os.close(writing)
+
+    def result(self) -> Node | None:
+        """None if the scan has to be made again, to see why it failed."""
+        if self._pipe is None or self._child is None:
+            return None
+        with open(self._pipe, "rb", buffering=0) as pipe:
+            tree = _decode(pipe.read())
+        os.waitpid(self._child, 0)
+        self._child = None
+        return tree
+
+    def abandon(self) -> None:
+        if child := self._child:
+            with suppress(OSError):
+                os.kill(child, signal.SIGTERM)
+
+
+def _scan_and_exit(root: str, pipe: int) -> None:
+    try:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        gc.disable()
+        os.closerange(0, 2)  # or a client would wait for this process too
+        tree = Scan(root).run(old := load(root))
+        data = _encode(tree)
+        if tree is not old:
+            _store(root, data)
+        with open(pipe, "wb") as parent:
+            parent.write(data)
+    finally:
+        os._exit(0)

@@ -1,0 +1,84 @@
+"""Writing a tree of other people's files into the cache. Archives and git commits both come here."""
+
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+
+from skills_mcp.format.problems import SkillError
+from skills_mcp.sources.cache import is_intact, seal
+from skills_mcp.sources.paths import clean_path
+from skills_mcp.sources.skill_files import relative_to
+
+
+def inner_path(name: str, platform: str = sys.platform) -> str | None:
+    """Where an entry goes within its tree, or None if it would land elsewhere."""
+    try:
+        path = clean_path(name)
+    except SkillError:
+        return None
+    if platform == "win32":
+        # A colon names a drive or a stream, a final dot or space is dropped, and CON is a device in any folder.
+        for part in path.split("/"):
+            if ":" in part or part.endswith((".", " ")) or PureWindowsPath(part).is_reserved():
+                return None
+    return path
+
+
+class TreeWriter:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._links: list[tuple[Path, str]] = []
+
+    def add_file(self, path: str, chunks: Iterable[bytes], executable: bool) -> None:
+        with open(self._make_room(path), "wb") as file:
+            file.writelines(chunks)
+        if executable:
+            (self._root / path).chmod(0o700)
+
+    def add_link(self, path: str, target: str) -> None:
+        self._links.append((self._make_room(path), target))
+
+    def _make_room(self, path: str) -> Path:
+        file = self._root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        return file
+
+    def make_links(self) -> None:
+        """Links come last, so that nothing is written through one. Any that leads out of the tree is removed."""
+        for link, target in self._links:
+            with suppress(OSError, ValueError):  # Windows may not allow links at all
+                link.symlink_to(target)
+        root = os.path.realpath(self._root)
+        made = [link for link, _ in self._links if link.is_symlink()]
+        # One that dangles could come to lead anywhere, once another link is gone or the tree is renamed.
+        while bad := {link for link in made if not link.exists() or relative_to(os.path.realpath(link), root) is None}:
+            for link in bad:
+                link.unlink(missing_ok=True)
+            made = [link for link in made if link not in bad]
+
+
+def unpack_once(folder: Path, write: Callable[[TreeWriter], None]) -> bool:
+    """Fill `folder/files` unless it is there and untouched; say if it was filled. Two processes may do this at once."""
+    if is_intact(folder):
+        return False
+    draft = folder.with_name(f"draft-{uuid.uuid4().hex}")
+    try:
+        (draft / "files").mkdir(parents=True)
+        writer = TreeWriter(draft / "files")
+        write(writer)
+        writer.make_links()
+        seal(draft)
+        if not is_intact(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                draft.rename(folder)
+            except OSError:
+                if not is_intact(folder):
+                    raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return True
