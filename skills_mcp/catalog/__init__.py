@@ -1,0 +1,1 @@
+"""Snapshots, sessions, search, paging, and all text that the model reads."""

@@ -1,0 +1,243 @@
+"""Keeping the index in step with the snapshots in use, in the background, and ranking a snapshot's skills with it."""
+
+import logging
+import time
+import weakref
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import anyio
+
+from skills_mcp.catalog.ids import Served
+from skills_mcp.catalog.snapshot import Snapshot
+from skills_mcp.format import limits
+from skills_mcp.format.layout import split
+from skills_mcp.format.problems import SkillError
+from skills_mcp.format.text import fingerprint
+from skills_mcp.sources import cache
+from skills_mcp.sources.guarded import GuardedSource, SourceFailed
+
+if TYPE_CHECKING:
+    from skills_mcp.catalog.index import Page, TextIndex
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+PATIENCE = 10.0
+LARGE = 500
+"""From this many skills the index is built ahead of the first search, and kept on disk."""
+_BATCH_CHARS = 4 * limits.MIB
+_BODY_CHARS = 100_000
+_AT_ONCE = 8
+_RETRY_SECONDS = 30.0
+_HEAD_ONLY = 1  # the lowest bit of a key: the body could not be had
+
+Keys = dict[int, list[Served]]
+
+
+class IndexBroken(Exception):
+    pass
+
+
+class Search:
+    def __init__(self, sources: Sequence[GuardedSource], current: Callable[[], Snapshot]) -> None:
+        self._sources = sources
+        self._current = current
+        self._index: TextIndex | None = None
+        self._on_disk = all(source.cacheable for source in sources)
+        self._keys: weakref.WeakKeyDictionary[Snapshot, Keys] = weakref.WeakKeyDictionary()
+        self._indexed: weakref.WeakSet[Snapshot] = weakref.WeakSet()
+        self._waiting: list[Snapshot] = []
+        self._retry_at = float("inf")
+        self._wanted = anyio.Event()
+        self._done = anyio.Event()
+
+    def prepare(self, snapshot: Snapshot) -> None:
+        if len(snapshot.for_model) >= LARGE:
+            self._wanted.set()
+
+    async def rank(self, view: Snapshot, query: str, limit: int, patience: float) -> tuple[list[Served], bool]:
+        """The best matches, and whether all of the view's skills were searched."""
+        if time.monotonic() > self._retry_at:
+            self._wanted.set()
+        if view not in self._indexed:
+            self._waiting.append(view)
+            try:
+                with anyio.move_on_after(patience):
+                    while view not in self._indexed:
+                        self._wanted.set()
+                        await self._done.wait()
+            finally:
+                self._waiting.remove(view)
+        complete, index, keys = view in self._indexed, self._index, await self._keys_of(view)
+        try:
+            return await _in_thread(_best, index, keys, query, limit) if index else [], complete
+        except IndexBroken as error:
+            if index is None or index.folder is None:
+                raise
+            self._leave_disk(error)
+            return await self.rank(view, query, limit, patience)
+
+    async def keep_indexed(self) -> None:
+        while True:
+            await self._wanted.wait()
+            self._wanted = anyio.Event()
+            try:
+                await self._sync()
+            except (IndexBroken, OSError) as error:
+                if not self._on_disk:
+                    raise
+                self._leave_disk(error)
+                self._wanted.set()
+            self._done.set()
+            self._done = anyio.Event()
+
+    def _leave_disk(self, error: Exception) -> None:
+        cache.report_fault(error)
+        if self._index and self._index.folder:
+            cache.discard(self._index.folder)
+        self._on_disk, self._index = False, None
+        self._indexed.clear()
+
+    async def _keys_of(self, snapshot: Snapshot) -> Keys:
+        if snapshot not in self._keys:
+            self._keys[snapshot] = await anyio.to_thread.run_sync(_keys, snapshot)
+        return self._keys[snapshot]
+
+    def _views(self) -> list[Snapshot]:
+        """The current snapshot, those being searched, and those of sessions that keep an older commit."""
+        current = self._current()
+        pinned = [at for at, source in enumerate(self._sources) if source.pinned]
+        older = [s for s in self._indexed if any(s.listings[at] is not current.listings[at] for at in pinned)]
+        return list(dict.fromkeys([*older, *self._waiting, current]))
+
+    async def _sync(self) -> None:
+        views = self._views()
+        wanted: Keys = {}
+        for view in views:
+            wanted |= await self._keys_of(view)
+        folder = await _in_thread(self._folder) if self._on_disk and len(wanted) >= LARGE else None
+        async with cache.locked(folder) if folder else nullcontext():
+            self._index = index = await _in_thread(self._open, folder)
+            self._retry_at = float("inf")
+            failed: set[int] = set()
+            # Skills at hand come first, so that a slow source holds up only its own.
+            missing = sorted(wanted.keys() - index.keys, key=lambda key: self._is_slow(wanted[key][0]))
+            stale = index.keys - wanted.keys()
+            if stale:
+                self._indexed.intersection_update(views)
+            batch: list[Page] = []
+            size, flushed = 0, time.monotonic()
+            for start in range(0, len(missing), _AT_ONCE):
+                pages = await self._pages({key: wanted[key][0] for key in missing[start : start + _AT_ONCE]}, failed)
+                batch += pages
+                size += sum(len(page.body) for page in pages)
+                upcoming = missing[start + _AT_ONCE : start + 2 * _AT_ONCE]
+                before_slow = (
+                    upcoming
+                    and self._is_slow(wanted[upcoming[-1]][0])
+                    and (not start or time.monotonic() - flushed > 1)
+                )
+                if size > _BATCH_CHARS or before_slow:
+                    await _in_thread(index.change, batch, stale)
+                    batch, stale, size, flushed = [], set(), 0, time.monotonic()
+            if batch or stale:
+                await _in_thread(index.change, batch, stale)
+        self._indexed.update(views)
+
+    def _is_slow(self, skill: Served) -> bool:
+        return self._sources[skill.source].timeout is not None
+
+    def _folder(self) -> Path:
+        import tantivy
+
+        from skills_mcp.catalog import words
+
+        # Servers of other globs want other skills indexed, and would undo each other's work.
+        key = repr(
+            (tantivy.tantivy.__version__, words.VERSION, [s.label for s in self._sources], self._current().selection)
+        )
+        return cache.item(next(cache.roots()), "index", key)
+
+    def _open(self, folder: Path | None) -> "TextIndex":
+        from skills_mcp.catalog.index import TextIndex
+
+        if self._index and self._index.folder == folder and self._index.is_current():
+            return self._index
+        self._indexed.clear()
+        return TextIndex(folder)
+
+    async def _pages(self, skills: dict[int, Served], failed: set[int]) -> "list[Page]":
+        from skills_mcp.catalog.index import Page
+
+        pages = []
+
+        async def fetch(key: int, skill: Served) -> None:
+            entry, body = skill.entry, None
+            try:
+                if skill.source not in failed:
+                    raw = await self._sources[skill.source].load(entry)
+                    if entry.fingerprint in (0, fingerprint(raw)):  # or it has changed, and the key would lie
+                        body = split(raw).body[:_BODY_CHARS]
+            except SourceFailed:
+                failed.add(skill.source)
+            except SkillError:
+                pass
+            if body is None:
+                key, self._retry_at = key | _HEAD_ONLY, time.monotonic() + _RETRY_SECONDS
+            pages.append(Page(key, entry.typed_name or entry.name, entry.summary, body or ""))
+
+        async with anyio.create_task_group() as tasks:
+            for key, skill in skills.items():
+                if self._is_slow(skill):
+                    tasks.start_soon(fetch, key, skill)
+                else:
+                    await fetch(key, skill)
+        await anyio.lowlevel.checkpoint()
+        return pages
+
+
+def _keys(snapshot: Snapshot) -> Keys:
+    """Skills by a number that changes with their text."""
+    keys: Keys = {}
+    for skill in snapshot.for_model:
+        entry = skill.entry
+        content = entry.fingerprint or fingerprint(repr((skill.source, skill.id, entry.summary, entry.revision)))
+        keys.setdefault((content ^ zlib.crc32(entry.name.encode())) & ~_HEAD_ONLY, []).append(skill)
+    return keys
+
+
+def _best(index: "TextIndex", keys: Keys, query: str, limit: int) -> list[Served]:
+    for forgiving in (False, True):
+        asked = limit + 10  # the index may hold skills of other views, and ties at the cut are settled by id
+        while True:
+            hits = index.search(query, asked, forgiving=forgiving)
+            found = [
+                (-round(score, 4), skill.id, skill) for score, key in hits for skill in keys.get(key & ~_HEAD_ONLY, ())
+            ]
+            if len(found) >= limit or len(hits) < asked:
+                break
+            asked *= 4
+        if found:
+            return list({skill_id: skill for _, skill_id, skill in sorted(found, key=lambda hit: hit[:2])}.values())[
+                :limit
+            ]
+    return []
+
+
+async def _in_thread(function: Callable[..., T], *arguments: object) -> T:
+    return await anyio.to_thread.run_sync(partial(_contained, function, *arguments), abandon_on_cancel=True)
+
+
+def _contained(function: Callable[..., T], *arguments: object) -> T:
+    """tantivy reports damaged files and a full disk as `ValueError`, or as a panic, which is no `Exception`."""
+    try:
+        return function(*arguments)
+    except BaseException as error:
+        if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
+            raise IndexBroken(str(error)) from error
+        raise

@@ -1,0 +1,90 @@
+"""The three tools as the model sees them. Schemas stay flat, since anyOf, null types and $ref break some hosts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from skills_mcp.format.problems import SkillError
+from skills_mcp.format.text import quoted
+
+LOAD, READ, SEARCH = "load_skill", "read_skill_file", "search_skills"
+FREE_TEXT = "arguments"
+"""The one field of a prompt whose skill declares none."""
+
+
+def _schema(required: list[str], **properties: dict[str, Any]) -> dict[str, Any]:
+    cursor = _text("Only to get the next page: the cursor from the page before.")
+    return {"type": "object", "properties": {**properties, "cursor": cursor}, "required": required}
+
+
+def _text(description: str) -> dict[str, Any]:
+    return {"type": "string", "description": description}
+
+
+_NAME = _text("The skill's name, as the catalog or search_skills shows it.")
+SCHEMAS = {
+    LOAD: _schema(
+        ["name"],
+        name=_NAME,
+        arguments=_text("Only if the skill takes any: words, with quotes around phrases, or a JSON object."),
+    ),
+    READ: _schema(["name", "path"], name=_NAME, path=_text('Relative to the skill, such as "references/api.md".')),
+    SEARCH: _schema(
+        [],
+        query=_text("The task in your own words, or keywords. Leave it out to list every skill."),
+        limit={"type": "integer", "minimum": 1, "description": "How many results; 10 by default."},
+    ),
+}
+_TITLES = {LOAD: "Load a skill", READ: "Read a skill's file", SEARCH: "Search skills"}
+_DESCRIPTIONS = {
+    READ: "Read a file that a skill's instructions refer to: a reference, a template, a script or an image. "
+    "A folder's path lists what is in it. Nothing is run.",
+    SEARCH: "Find skills for a task, best first. This searches every skill's full text, including skills that the "
+    "catalog does not show or that were added later. Then call load_skill with the name of one that fits.",
+}
+
+
+def offered(reads: bool) -> list[str]:
+    return [LOAD, READ, SEARCH] if reads else [LOAD, SEARCH]
+
+
+def definitions(catalog: str, reads: bool) -> list[dict[str, Any]]:
+    hints = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
+    return [
+        {
+            "name": name,
+            "title": _TITLES[name],
+            "description": _DESCRIPTIONS.get(name, catalog),
+            "inputSchema": SCHEMAS[name],
+            "annotations": hints,
+        }
+        | ({"_meta": {"anthropic/alwaysLoad": True}} if name == LOAD else {})
+        for name in offered(reads)
+    ]
+
+
+def checked(tool: str, given: Mapping[str, Any], reads: bool) -> dict[str, Any]:
+    """A call's arguments, with the slips forgiven that can mean only one thing."""
+    if tool not in offered(reads):
+        raise SkillError(f"There is no tool {quoted(tool)}. The tools are: {', '.join(offered(reads))}.")
+    schema = SCHEMAS[tool]
+    values = {key: _value(key, value) for key, value in given.items() if value is not None}
+    for key in values:
+        if key not in schema["properties"]:
+            raise SkillError(f"{tool} has no argument {quoted(key)}. It takes: {', '.join(schema['properties'])}.")
+    for key in schema["required"]:
+        if key not in values:
+            raise SkillError(f"{tool} needs {key}. {schema['properties'][key]['description']}")
+    return values
+
+
+def _value(key: str, value: Any) -> Any:
+    if key == "limit":
+        digits = str(value).removesuffix(".0")
+        if not (digits.isascii() and digits.isdigit() and len(digits) < 10 and int(digits)):
+            raise SkillError("limit must be a whole number from 1 up.")
+        return int(digits)
+    if isinstance(value, str) or (key == "arguments" and isinstance(value, dict)):
+        return value
+    if type(value) in (int, float):
+        return str(value)
+    raise SkillError(f"{quoted(key)} must be a string.")
