@@ -1,0 +1,66 @@
+"""The ways for a Python program to serve skills. `mcp` is imported only by those that speak it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+from skills_mcp.catalog.library import open_library
+from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.session import Session
+from skills_mcp.sources.source import SkillSource
+from skills_mcp.sources.specs import SourceLike, open_sources
+from skills_mcp.transport.network import Network
+
+if TYPE_CHECKING:
+    from mcp.server import MCPServer
+
+    from skills_mcp.transport.app import SkillsApp
+
+_DEFAULTS = Options()
+_LOOPBACK = Network()
+
+
+def serve(*sources: SourceLike, options: Options = _DEFAULTS, network: Network | None = None) -> None:
+    """Run a server until it is stopped: over stdio, or with `network` over streamable HTTP and SSE."""
+    from skills_mcp.transport.running import run
+
+    run(_opened(sources, options), options, network, on_ready=lambda: None)
+
+
+def asgi_app(*sources: SourceLike, options: Options = _DEFAULTS, network: Network = _LOOPBACK) -> "SkillsApp":
+    """The HTTP app, to run with any ASGI server or to mount in another app."""
+    from skills_mcp.transport.app import SkillsApp
+
+    return SkillsApp(_opened(sources, options), options, network)
+
+
+@asynccontextmanager
+async def add_skills(
+    server: "MCPServer[Any]", *sources: SourceLike, options: Options = _DEFAULTS
+) -> AsyncIterator[None]:
+    """Inside the block, an application's own server serves skills too. Raises `ValueError` if tool names clash."""
+    from skills_mcp.protocol.embedding import SkillsMiddleware
+
+    async with open_library(_opened(sources, options), options) as library:
+        middleware = SkillsMiddleware(server, library)
+        await middleware.check_tool_names()
+        server.middleware.append(middleware)
+        try:
+            yield
+        finally:
+            server.middleware.remove(middleware)
+
+
+@asynccontextmanager
+async def open_session(
+    *sources: SourceLike, options: Options = _DEFAULTS, wait: float = 30.0
+) -> AsyncIterator[Session]:
+    """A session with no MCP, for one's own agent loop. It waits `wait` seconds for remote sources' first listing."""
+    async with open_library(_opened(sources, options), options, patience=wait) as library:
+        yield Session(library, local=True)
+
+
+def _opened(sources: tuple[SourceLike, ...], options: Options) -> list[SkillSource]:
+    if not sources:
+        raise TypeError("Give at least one source: a folder, an archive, a git URL or a SkillSource.")
+    return open_sources(sources, options.refresh)

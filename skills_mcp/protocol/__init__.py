@@ -1,0 +1,1 @@
+"""MCP over a session. Thin: every decision is made in the catalog."""

@@ -1,0 +1,120 @@
+"""Skills inside an application's own `MCPServer`, as middleware that answers for them and passes on the rest."""
+
+import weakref
+from dataclasses import replace
+from typing import Any
+
+from mcp import MCPError
+from mcp.server import CallNext, HandlerResult, MCPServer
+from mcp.types import INTERNAL_ERROR, INVALID_PARAMS
+from mcp.types.methods import SPEC_CLIENT_METHODS, serialize_server_result
+from pydantic import BaseModel
+
+from skills_mcp.catalog import tools
+from skills_mcp.catalog.library import Library
+from skills_mcp.catalog.session import Session, SharedSessions
+from skills_mcp.protocol.handlers import SCHEME, Context, Result
+from skills_mcp.protocol.resources import TEMPLATE
+from skills_mcp.protocol.server import build_server
+
+_LISTS = {
+    "tools/list": "tools",
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+}
+
+
+class SkillsMiddleware:
+    def __init__(self, application: MCPServer[Any], library: Library) -> None:
+        self._application = application
+        self._library = library
+        self._shared = SharedSessions(library)
+        self._process: Session | None = None
+        self._connections: dict[int, Session] = {}
+        self._server = build_server(lambda ctx: ctx.lifespan_context, "", None, live=False)
+
+    async def check_tool_names(self) -> None:
+        taken = {tool.name for tool in await self._application.list_tools()}
+        if clashes := sorted(taken.intersection(tools.offered(self._library.reads))):
+            raise ValueError(f"The server already has a tool named {', '.join(clashes)}.")
+
+    async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        params = ctx.params or {}
+        if ctx.request_id is None:
+            return await call_next(ctx)
+        if ctx.method in ("initialize", "server/discover"):
+            await self._library.catch_up()
+            return self._advertised(_as_dict(await call_next(ctx)), self._session(ctx))
+        if ctx.method in _LISTS:
+            # The application's lists come whole, so they go on the first page and any cursor is ours.
+            theirs = _as_dict(await call_next(replace(ctx, params={k: v for k, v in params.items() if k != "cursor"})))
+            return await self._merged(ctx, theirs, first_page=not params.get("cursor"))
+        if await self._is_ours(ctx):
+            return await self._answer(ctx)
+        return await call_next(ctx)
+
+    def _session(self, ctx: Context) -> Session:
+        if ctx.request is None:  # stdio: the process is the session
+            self._process = self._process or Session(self._library, local=True)
+            return self._process
+        if ctx.request.headers.get("mcp-session-id") is None and "session_id" not in ctx.request.query_params:
+            return self._shared.current()
+        if (handshake := ctx.session.client_params) is None:
+            return self._shared.current()
+        if id(handshake) not in self._connections:  # the one public object that lives as long as a connection
+            self._connections[id(handshake)] = Session(self._library, local=False)
+            weakref.finalize(handshake, self._connections.pop, id(handshake))
+        return self._connections[id(handshake)]
+
+    def _advertised(self, result: Result, session: Session) -> Result:
+        theirs = result.get("capabilities", {})
+        extensions = theirs.get("extensions", {}) | self._server.extensions
+        return result | {
+            "instructions": "\n\n".join(filter(None, (result.get("instructions"), session.catalog))),
+            "capabilities": theirs | {"extensions": extensions},
+        }
+
+    async def _merged(self, ctx: Context, theirs: Result, first_page: bool) -> Result:
+        key, ours = _LISTS[ctx.method], await self._answer(ctx)
+        if key == "tools":
+            try:
+                await self.check_tool_names()
+            except ValueError as error:  # one was added after the skills
+                raise MCPError(INTERNAL_ERROR, str(error)) from None
+        taken = {item["name"] for item in theirs[key]} if key == "prompts" else set()
+        items = [*(theirs[key] if first_page else ()), *(item for item in ours[key] if item["name"] not in taken)]
+        return theirs | ours | {key: items}
+
+    async def _is_ours(self, ctx: Context) -> bool:
+        params = ctx.params or {}
+        name = params.get("name")
+        match ctx.method:
+            case "tools/call":
+                return name in tools.offered(self._library.reads)
+            case "prompts/get":
+                return all(prompt.name != name for prompt in await self._application.list_prompts())
+            case "resources/read":
+                return str(params.get("uri")).startswith(SCHEME)
+            case "completion/complete":
+                return params.get("ref") == {"type": "ref/resource", "uri": TEMPLATE["uriTemplate"]}
+        return self._server.get_method(ctx.method) is not None
+
+    async def _answer(self, ctx: Context) -> Result:
+        if ctx.session.client_params is None and ctx.request is None and "_meta" not in (ctx.params or {}):
+            raise MCPError(INVALID_PARAMS, "Received request before initialization was complete")
+        entry = self._server.get_request_handler(ctx.method)
+        assert entry
+        params = entry.params_type.model_validate(ctx.params or {}, by_name=False)
+        result = _as_dict(await entry.handler(replace(ctx, lifespan_context=self._session(ctx)), params))
+        if ctx.method not in SPEC_CLIENT_METHODS:
+            return result
+        if ctx.method in self._server.cache_hints:
+            result |= {"ttlMs": 0, "cacheScope": "private"}
+        return serialize_server_result(ctx.method, ctx.protocol_version, result)
+
+
+def _as_dict(result: HandlerResult) -> Result:
+    if isinstance(result, BaseModel):
+        return result.model_dump(by_alias=True, mode="json", exclude_none=True)
+    return result or {}

@@ -1,0 +1,1 @@
+"""How clients reach the server: stdio, the HTTP app, and authentication."""
