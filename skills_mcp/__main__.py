@@ -1,0 +1,3 @@
+from skills_mcp.cli import main
+
+main()

@@ -1,0 +1,113 @@
+"""The table of hosts: where each keeps its config, and what sizes it can take. All that differs by platform is here."""
+
+import glob
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Machine:
+    platform: str = sys.platform
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    user_home: str = field(default_factory=lambda: str(Path.home()))
+    find: Callable[[str], list[str]] = glob.glob
+
+    def path(self, text: str) -> PurePath:
+        return PureWindowsPath(text) if self.platform == "win32" else PurePosixPath(text)
+
+    @property
+    def home(self) -> PurePath:
+        return self.path(self.user_home)
+
+    def variable(self, name: str, default: PurePath) -> PurePath:
+        return self.path(self.environ[name]) if self.environ.get(name) else default
+
+    @property
+    def config_folder(self) -> PurePath:
+        if self.platform == "darwin":
+            return self.home / "Library/Application Support"
+        if self.platform == "win32":
+            return self.variable("APPDATA", self.home / "AppData/Roaming")
+        return self.variable("XDG_CONFIG_HOME", self.home / ".config")
+
+
+def _claude_desktop(machine: Machine) -> PurePath:
+    folder = machine.config_folder / "Claude"
+    if machine.platform == "win32":  # the packaged app sees its own copy of that folder
+        local = machine.variable("LOCALAPPDATA", machine.home / "AppData/Local")
+        packaged = machine.find(
+            str(machine.path(glob.escape(str(local))) / "Packages/Claude_*/LocalCache/Roaming/Claude")
+        )
+        folder = machine.path(min(packaged)) if packaged else folder
+    return folder / "claude_desktop_config.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    title: str
+    config: Callable[[Machine], PurePath]
+    syntax: Literal["json", "jsonc", "toml"] = "json"
+    table: str = "mcpServers"
+    fixed: Mapping[str, str] = field(default_factory=dict)
+    """Keys that its entries need besides the command."""
+    catalog_chars: int
+    page_bytes: int
+    restart: str
+
+
+HOSTS = {
+    "claude-desktop": Host(
+        title="Claude Desktop",
+        config=_claude_desktop,
+        catalog_chars=16_000,
+        page_bytes=100_000,
+        restart="Quit Claude Desktop fully, and open it again.",
+    ),
+    "claude-code": Host(
+        title="Claude Code",
+        config=lambda machine: machine.variable("CLAUDE_CONFIG_DIR", machine.home) / ".claude.json",
+        fixed={"type": "stdio"},
+        catalog_chars=2_000,  # some releases cut at 2,048
+        page_bytes=40_000,
+        restart="Start a new Claude Code session; /mcp shows the server.",
+    ),
+    "cursor": Host(
+        title="Cursor",
+        config=lambda machine: machine.home / ".cursor/mcp.json",
+        syntax="jsonc",
+        catalog_chars=4_000,
+        page_bytes=40_000,
+        restart="Restart Cursor.",
+    ),
+    "vscode": Host(
+        title="VS Code",
+        config=lambda machine: machine.config_folder / "Code/User/mcp.json",
+        syntax="jsonc",
+        table="servers",
+        fixed={"type": "stdio"},
+        catalog_chars=8_000,
+        page_bytes=8_000,  # past 8 KiB a result goes to a file
+        restart='In VS Code, run "MCP: List Servers" and start the server.',
+    ),
+    "codex": Host(
+        title="Codex",
+        config=lambda machine: machine.variable("CODEX_HOME", machine.home / ".codex") / "config.toml",
+        syntax="toml",
+        table="mcp_servers",
+        catalog_chars=8_000,
+        page_bytes=9_000,  # from about 10 KB the middle is cut out
+        restart="Start a new Codex session.",
+    ),
+    "gemini": Host(
+        title="Gemini CLI",
+        config=lambda machine: machine.home / ".gemini/settings.json",
+        syntax="jsonc",
+        catalog_chars=8_000,
+        page_bytes=38_000,
+        restart="Start a new Gemini CLI session; /mcp shows the server.",
+    ),
+}

@@ -1,0 +1,105 @@
+"""Printing for people. Skill text stays text: it is never markup, and its control characters are escaped."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+import click
+
+from skills_mcp.format.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Part = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+class Failure(click.ClickException):
+    """Ends a command with one line and exit status 1."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(_on_one_line(message))
+
+
+def _on_one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+@cache
+def _console() -> "Console | None":
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return None
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def say(*parts: Part, wrap: bool = False) -> None:
+    """One line. With `wrap`, a terminal breaks it between words; paths are left whole, to be copied."""
+    styled = [(_on_one_line(p), "") if isinstance(p, str) else (_on_one_line(p[0]), p[1]) for p in parts]
+    if console := _console():
+        from rich.text import Text
+
+        console.print(Text.assemble(*styled), soft_wrap=not wrap)
+    else:
+        print("".join(text for text, _ in styled))
+
+
+def say_table(rows: Iterable[tuple[str, str]]) -> None:
+    """Names and descriptions: fitted to a terminal, and whole, with a tab between, in a pipe."""
+    if not sys.stdout.isatty():
+        sys.stdout.writelines(f"{name}\t{text}\n" for name, text in rows)
+        return
+    import shutil
+
+    from rich.cells import cell_len, set_cell_size
+
+    rows = list(rows)
+    width = min(max((len(name) for name, _ in rows), default=0), 32) + 2
+    for name, text in rows:
+        name = f"{name}  ".ljust(width)
+        room = max(10, shutil.get_terminal_size().columns - len(name))
+        text = text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
+        say((name, "bold cyan"), text if cell_len(text) <= room else set_cell_size(text, room - 3).rstrip() + "...")
+
+
+def say_text(text: str) -> None:
+    """Many lines: exact in a pipe, and harmless on a terminal."""
+    print(printable(text) if sys.stdout.isatty() else text)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def warn(message: str) -> None:
+    print(_on_one_line(message), file=sys.stderr)
+
+
+@contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+    """Shown on a terminal once the work has taken a moment. Gives a function that counts one step."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    import threading
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task(label, total=total)
+    timer = threading.Timer(0.4, bar.start)
+    timer.start()
+    try:
+        yield lambda: bar.advance(task)
+    finally:
+        timer.cancel()
+        timer.join()
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,38 @@
+import math
+from typing import Any
+
+import click
+
+from skills_mcp.catalog.library import Library
+from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.results import DEFAULT_LIMIT, matches
+from skills_mcp.cli import flags, output
+from skills_mcp.cli.reading import described, with_library
+
+
+@click.command("search", short_help="Find skills for a task, as the model would.")
+@click.argument("query")
+@flags.sources
+@click.option("--limit", type=click.IntRange(1), default=DEFAULT_LIMIT, metavar="N", help="How many results.")
+@flags.selection
+@flags.as_json
+def command(query: str, sources: tuple[str, ...], limit: int, as_json: bool, **options: Any) -> None:
+    """Find skills for a task, best first, as the model would.
+
+    \b
+    Examples:
+      skills-mcp search "write up last night's outage" ./skills
+      skills-mcp search pdf --limit 3 --json
+    """
+
+    async def work(library: Library) -> None:
+        with output.progress("Indexing"):
+            found, _ = await matches(library.search, library.current, query.strip(), limit, math.inf)
+        if as_json:
+            output.say_json([described(library, skill) for skill in found])
+        elif not found:
+            output.warn("No skill matches.")
+        else:
+            output.say_table((skill.id, skill.entry.summary) for skill in found)
+
+    with_library(sources, Options(**options), work)

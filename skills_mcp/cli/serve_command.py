@@ -1,0 +1,148 @@
+import gc
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from skills_mcp.catalog.options import Options
+from skills_mcp.cli import flags
+from skills_mcp.cli.flags import setting
+from skills_mcp.cli.output import Failure
+from skills_mcp.format.text import decode
+from skills_mcp.sources.folder import FolderSource
+from skills_mcp.sources.source import SkillSource
+from skills_mcp.transport.logs import set_up_logging
+from skills_mcp.transport.network import Network, OAuth
+
+_SECONDS = click.FloatRange(0, min_open=True)
+
+
+@click.command("serve", short_help="Serve skills to MCP clients.")
+@flags.sources
+@setting(
+    "--transport", type=click.Choice(["stdio", "http", "sse"]), default="stdio", help="http and sse start the same app."
+)
+@flags.selection
+@flags.catalog
+@flags.page_bytes
+@setting("--live-listing", is_flag=True, help="Open sessions follow changes to the listing.")
+@setting("--refresh", type=_SECONDS, default=Options.refresh, metavar="SECONDS", help="Time between git fetches.")
+@setting("--journal", type=click.Path(dir_okay=False), help="Record sessions in this file.")
+@click.option("--replay", type=click.Path(dir_okay=False), help="Serve a session from this journal.")
+@click.option("--session", metavar="ID", help="The session to replay; the last by default.")
+@setting("--host", default=Network.host, metavar="ADDRESS", help="Where to listen.")
+@setting("--port", type=click.IntRange(0, 65535), default=Network.port, metavar="N", help="0 takes any free port.")
+@setting("--allow-host", multiple=True, metavar="NAME", help="A Host header to accept, such as a proxy's.")
+@setting("--allow-origin", multiple=True, metavar="URL", help="A web origin to accept.")
+@setting("--public", is_flag=True, help="Serve other machines with no authentication.")
+@setting("--token-file", type=click.Path(dir_okay=False), help="Require the bearer token in this file.")
+@setting("--oauth-issuer", metavar="URL", help="Require JWTs from this issuer.")
+@setting("--oauth-resource", metavar="URL", help="This server's public URL, with /mcp.")
+@setting("--oauth-audience", metavar="TEXT", help="What tokens must name; the resource by default.")
+@setting("--oauth-scope", multiple=True, metavar="SCOPE", help="A scope that tokens must have.")
+@setting("--oauth-jwks-url", metavar="URL", help="The issuer's keys, if its metadata lacks them.")
+@setting("--stateless", is_flag=True, help="Keep no sessions on /mcp, for replicas.")
+@setting("--max-sessions", type=click.IntRange(1), default=Network.max_sessions, metavar="N", help="Refuse more.")
+@setting(
+    "--idle-seconds", type=_SECONDS, default=Network.idle_seconds, metavar="SECONDS", help="End a session this idle."
+)
+@setting(
+    "--client-seconds",
+    type=_SECONDS,
+    default=Network.client_seconds,
+    metavar="SECONDS",
+    help="Drop a client this slow.",
+)
+@setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="Of the log, on stderr.")
+@setting(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"]),
+    default="info",
+    metavar="LEVEL",
+    help="debug, info, warning or error.",
+)
+@click.pass_context
+def command(ctx: click.Context, /, **given: Any) -> None:
+    """Serve skills to MCP clients: over stdio, or over HTTP at /mcp and SSE at /sse.
+
+    Options can also be set as variables: --page-bytes as SKILLS_MCP_PAGE_BYTES, and SOURCE as SKILLS_MCP_SOURCES. A
+    bearer token comes from SKILLS_MCP_TOKEN or --token-file.
+
+    \b
+    Examples:
+      skills-mcp serve ./skills
+      skills-mcp serve ./skills --transport http --port 8000
+      skills-mcp serve 'git@github.com:example/skills.git#main:skills'
+    """
+    over_network = given["transport"] != "stdio"
+    set_up_logging(given["log_level"], as_json=given["log_format"] == "json", loads=over_network)
+    try:
+        network = _network(given) if over_network else None
+        sources, options = _what_to_serve(ctx, given)
+        with ExitStack() as early:
+            for source in sources:
+                if isinstance(source, FolderSource):
+                    early.callback(source.start_early().abandon)
+            from skills_mcp.transport.running import run
+
+            run(sources, options, network, on_ready=_settle)
+    except KeyboardInterrupt:
+        pass  # before the server had begun to listen for it
+    except ValueError as error:
+        raise Failure(str(error)) from None
+    except OSError as error:
+        raise Failure(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from None
+
+
+def _settle() -> None:
+    """From here on, latency matters more than throughput."""
+    gc.freeze()
+    gc.enable()
+    sys.setswitchinterval(0.001)  # a request takes the GIL back from a scan at each of its system calls
+
+
+def _what_to_serve(ctx: click.Context, given: dict[str, Any]) -> tuple[list[SkillSource], Options]:
+    names = ("catalog_chars", "page_bytes", "pin", "include", "exclude", "live_listing", "journal", "refresh")
+    chosen = {name: given[name] for name in names if ctx.get_parameter_source(name) != ParameterSource.DEFAULT}
+    if given["replay"]:
+        from skills_mcp.sources.replay import ReplaySource
+
+        if ctx.get_parameter_source("sources") == ParameterSource.COMMANDLINE and given["sources"]:
+            raise click.UsageError("--replay takes the place of SOURCE.")
+        replay = ReplaySource(given["replay"], given["session"])
+        return [replay], Options(**(replay.settings | chosen))
+    if given["session"]:
+        raise click.UsageError("--session goes with --replay.")
+    if given["transport"] != "stdio" and not given["sources"]:
+        raise Failure("A network transport needs a SOURCE.")
+    options = Options(**chosen)
+    return flags.opened(given["sources"], options), options
+
+
+def _network(given: dict[str, Any]) -> Network:
+    token = os.environ.pop("SKILLS_MCP_TOKEN", None)  # git and its helpers have no need of it
+    if given["token_file"]:
+        token = decode(Path(given["token_file"]).expanduser().read_bytes(), errors="replace")
+    oauth = None
+    if any(value for name, value in given.items() if name.startswith("oauth_")):
+        if not (given["oauth_issuer"] and given["oauth_resource"]):
+            raise Failure("OAuth needs both --oauth-issuer and --oauth-resource.")
+        oauth = OAuth(
+            issuer=given["oauth_issuer"],
+            resource=given["oauth_resource"],
+            audience=given["oauth_audience"],
+            scopes=[scope for scopes in given["oauth_scope"] for scope in scopes.split()],
+            jwks_url=given["oauth_jwks_url"],
+        )
+    same = ("host", "port", "public", "stateless", "max_sessions", "idle_seconds", "client_seconds")
+    return Network(
+        **{name: given[name] for name in same},
+        allow_hosts=given["allow_host"],
+        allow_origins=given["allow_origin"],
+        token=None if token is None else token.strip(),
+        oauth=oauth,
+    )
