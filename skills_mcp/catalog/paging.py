@@ -53,12 +53,13 @@ def position_of(cursor: str | None, version: int) -> int:
     return int(found[1])
 
 
-def page(data: bytes, cursor: str | None, limit: int, *, version: int | None = None, note: str = "") -> Reply:
+def page(text: str | bytes, cursor: str | None, limit: int, *, version: int | None = None, note: str = "") -> Reply:
     """A page of UTF-8 text, after an optional first line. With all its notes it stays within `limit` bytes."""
     lead = f"{note}\n" if note else ""
     limit -= len(lead.encode())
+    data = text.encode(errors="replace") if isinstance(text, str) else text
     if not cursor and _fits(data, limit):
-        return Reply(lead + data.decode())
+        return Reply(lead + (text if isinstance(text, str) and text.isascii() else data.decode()))
     version = fingerprint(data) if version is None else version
     start = position_of(cursor, version)
     if start > len(data) or _inside_character(data, start):

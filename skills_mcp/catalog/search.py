@@ -30,7 +30,7 @@ T = TypeVar("T")
 PATIENCE = 10.0
 LARGE = 500
 """From this many skills the index is built ahead of the first search, and kept on disk."""
-_BATCH_CHARS = 4 * limits.MIB
+_BATCH_CHARS = 2 * limits.MIB
 _BODY_CHARS = 100_000
 _AT_ONCE = 8
 _RETRY_SECONDS = 30.0

@@ -80,7 +80,7 @@ class Session:
         if loaded.skill.disable_model_invocation:
             raise SkillError(wording.user_only(loaded.served.id))
         text = await self._instructions(loaded, Arguments.parse(arguments))
-        return page(text.encode(errors="replace"), cursor, self.library.options.page_bytes)
+        return page(text, cursor, self.library.options.page_bytes)
 
     async def read(self, name: str, path: str, cursor: str | None = None) -> Reply:
         """One file of a skill, or the entries of one of its folders."""
@@ -95,7 +95,7 @@ class Session:
         files = await self._reader.files(served)
         found, is_folder = self._reader.locate(served, files, wanted)
         if is_folder:
-            return page("\n".join(wording.folder_rows([SKILL_FILE, *files], found)).encode(), cursor, limit, note=note)
+            return page("\n".join(wording.folder_rows([SKILL_FILE, *files], found)), cursor, limit, note=note)
         if found == SKILL_FILE and loaded.skill.disable_model_invocation:
             raise SkillError(wording.user_only(served.id))
 

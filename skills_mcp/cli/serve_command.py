@@ -18,6 +18,7 @@ from skills_mcp.sources.source import SkillSource
 from skills_mcp.transport.logs import set_up_logging
 from skills_mcp.transport.network import Network, OAuth
 
+_M_ARENA_MAX = -8
 _SECONDS = click.FloatRange(0, min_open=True)
 
 
@@ -100,6 +101,11 @@ def command(ctx: click.Context, /, **given: Any) -> None:
 
 def _settle() -> None:
     """From here on, latency matters more than throughput."""
+    if sys.platform == "linux":
+        import ctypes
+
+        # glibc would keep a heap for each of the indexer's short-lived threads: 100 MB more at 10,000 skills.
+        getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_ARENA_MAX, 1)
     gc.freeze()
     gc.enable()
     sys.setswitchinterval(0.001)  # a request takes the GIL back from a scan at each of its system calls

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from skills_mcp.format import limits
@@ -12,9 +12,10 @@ from skills_mcp.format.problems import SkillError
 
 # A quote counts only if it opens a word (or follows "key=") and closes one, so "it's" and C:\Users stay as they are.
 _WORD = re.compile(r"""([\w-]++=)?(?:"((?:[^"\\]|\\.)*+)"|"([^"]*+)"|'([^']*+)')(?!\S)|\S+""")
-_SKILL_DIR = ("${SKILL_DIR}", "${CLAUDE_SKILL_DIR}", "${AGENTICK_SKILL_DIR}", "{baseDir}")
+_BASE_DIR = "{baseDir}"
+_SKILL_DIR = ("${SKILL_DIR}", "${CLAUDE_SKILL_DIR}", "${AGENTICK_SKILL_DIR}")
 _PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
-_PLACES = "|".join(map(re.escape, (*_SKILL_DIR, _PLUGIN_ROOT)))
+_PLACES = "|".join(re.escape(place[1:]) for place in (*_SKILL_DIR, _PLUGIN_ROOT))
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,17 @@ class Arguments:
 
 def substitute(body: str, arguments: Arguments, declared: Sequence[str], skill_dir: str, plugin_root: str = "") -> str:
     """Fill the placeholders of `body` in one pass, then append the arguments that filled none."""
-    if not arguments.text and "$" not in body and "{baseDir}" not in body:
+    pattern = _placeholders(tuple(declared), "{" in body and _BASE_DIR in body)
+    if not arguments.text and not pattern.search(body):
         return body
     values = arguments.by_position(declared)
-    places = dict.fromkeys(_SKILL_DIR, skill_dir) | ({_PLUGIN_ROOT: plugin_root} if plugin_root else {})
+    places = dict.fromkeys((*_SKILL_DIR, _BASE_DIR), skill_dir) | ({_PLUGIN_ROOT: plugin_root} if plugin_root else {})
     used: set[int] = set()
     used_whole = False
 
     def value_of(found: re.Match[str]) -> str:
         nonlocal used_whole
-        if found.lastgroup == "place":
+        if found[0] in places:
             return places[found[0]]
         if found.lastgroup is None:
             used_whole = True
@@ -94,8 +96,8 @@ def substitute(body: str, arguments: Arguments, declared: Sequence[str], skill_d
 
     parts: list[str] = []
     done = size = 0
-    for found in _placeholders(declared).finditer(body):
-        if found.lastgroup == "place" and found[0] not in places:
+    for found in pattern.finditer(body):
+        if found[0] == _PLUGIN_ROOT and not plugin_root:
             continue
         start = found.start()
         escaped = body[start - 1 : start] == "\\"
@@ -108,13 +110,14 @@ def substitute(body: str, arguments: Arguments, declared: Sequence[str], skill_d
     return "".join([*parts, body[done:], f"\n\nARGUMENTS: {left}" if left.strip() else ""])
 
 
-def _placeholders(declared: Sequence[str]) -> re.Pattern[str]:
-    forms = [r"ARGUMENTS\[(?P<index>[0-9]{1,9})\]", r"ARGUMENTS(?![A-Za-z0-9_])"]
+@lru_cache(maxsize=256)
+def _placeholders(declared: tuple[str, ...], base_dir: bool) -> re.Pattern[str]:
+    forms = [_PLACES, r"ARGUMENTS\[(?P<index>[0-9]{1,9})\]", r"ARGUMENTS(?![A-Za-z0-9_])"]
     if declared:
         names = "|".join(map(re.escape, sorted(declared, key=len, reverse=True)))
         forms += [r"(?P<number>[0-9]{1,9})(?![0-9])", rf"(?P<name>{names})(?![A-Za-z0-9_])"]
-    # The look-ahead lets the engine skip straight to the two characters that can open a placeholder.
-    return re.compile(rf"(?=[${{])(?:\$(?:{'|'.join(forms)})|(?P<place>{_PLACES}))")
+    # A pattern that can open only with "$" is found ten times as fast, so the other form is added only when needed.
+    return re.compile(rf"\$(?:{'|'.join(forms)})" + (f"|{re.escape(_BASE_DIR)}" if base_dir else ""))
 
 
 def _left_over(values: list[tuple[str, str | None]], used: set[int]) -> str:

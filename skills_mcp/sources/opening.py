@@ -37,8 +37,10 @@ def _open(base: str, path: str, flags: int) -> int:
             os.close(descriptor)
             raise
         return descriptor
-    descriptor = os.open(base, _FOLDER)
-    parts = path.split("/") if path else []
+    if not path:
+        return os.open(base, flags)
+    first, *parts = path.split("/")
+    descriptor = os.open(f"{base}/{first}", _NO_LINK | (_FOLDER if parts else flags))
     for number, part in enumerate(parts, 1):
         try:
             inner = os.open(part, _NO_LINK | (flags if number == len(parts) else _FOLDER), dir_fd=descriptor)

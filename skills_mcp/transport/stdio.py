@@ -6,6 +6,7 @@ import re
 from typing import Self
 
 import anyio
+import msgspec
 from mcp import types
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
@@ -89,8 +90,12 @@ class Messages:
             self._answered.set()
 
     async def _write(self, message: types.JSONRPCMessage) -> None:
+        if isinstance(message, types.JSONRPCResponse):  # its result is plain JSON already
+            line = msgspec.json.encode({"jsonrpc": message.jsonrpc, "id": message.id, "result": message.result})
+        else:
+            line = message.model_dump_json(by_alias=True, exclude_unset=True).encode()
         try:
-            await self._pipes.write_line(message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+            await self._pipes.write_line(line + b"\n")
         except (OSError, anyio.ClosedResourceError):
             log.debug("The client no longer reads.")
 
