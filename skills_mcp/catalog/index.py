@@ -102,7 +102,7 @@ class TextIndex:
         phrases = [(Occur.Should, Query.phrase_query(self._schema, "text", list(pair), _SLOP)) for pair in rarest]
         together = Query.boolean_query([(Occur.Must, Query.const_score_query(best, 0)), *phrases])
         bonus = {key: score * _PAIR_WEIGHT for score, key in _run(searcher, together, _RESCORED)}
-        return sorted(((score + bonus.get(key, 0), key) for score, key in found), reverse=True)
+        return sorted(((score + bonus.get(key, 0), key) for score, key in found), key=lambda hit: -hit[0])
 
     def _exact(self, terms: list[str]) -> Iterable[Query]:
         for term in terms:

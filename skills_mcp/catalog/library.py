@@ -69,7 +69,7 @@ class Library:
         key = (tuple(map(id, listings)), frozenset(kept.items()))  # a snapshot keeps its listings, and so their ids
         if (snapshot := self._shared.get(key)) is None:
             in_thread = partial(anyio.to_thread.run_sync, abandon_on_cancel=True)
-            alone, contested = await in_thread(group_by_name, listings)
+            alone, contested = await in_thread(group_by_name, listings, kept)
             signatures = await self._sign(contested.values())
             labels = [source.label for source in self.sources]
 

@@ -126,7 +126,7 @@ class Search:
             self._retry_at = float("inf")
             failed: set[int] = set()
             # Skills at hand come first, so that a slow source holds up only its own.
-            missing = sorted(wanted.keys() - index.keys, key=lambda key: self._is_slow(wanted[key][0]))
+            missing = sorted((k for k in wanted if k not in index.keys), key=lambda k: self._is_slow(wanted[k][0]))
             stale = index.keys - wanted.keys()
             if stale:
                 self._indexed.intersection_update(views)
@@ -213,19 +213,15 @@ def _keys(snapshot: Snapshot) -> Keys:
 
 def _best(index: "TextIndex", keys: Keys, query: str, limit: int) -> list[Served]:
     for forgiving in (False, True):
-        asked = limit + 10  # the index may hold skills of other views, and ties at the cut are settled by id
+        asked = limit
         while True:
             hits = index.search(query, asked, forgiving=forgiving)
-            found = [
-                (-round(score, 4), skill.id, skill) for score, key in hits for skill in keys.get(key & ~_HEAD_ONLY, ())
-            ]
+            found = {skill.id: skill for _, key in hits for skill in keys.get(key & ~_HEAD_ONLY, ())}
             if len(found) >= limit or len(hits) < asked:
                 break
-            asked *= 4
+            asked *= 4  # the index also holds skills of other views
         if found:
-            return list({skill_id: skill for _, skill_id, skill in sorted(found, key=lambda hit: hit[:2])}.values())[
-                :limit
-            ]
+            return list(found.values())[:limit]
     return []
 
 

@@ -1,6 +1,7 @@
 """A session: a listing that stays as it was, over skills that are fetched as they are now."""
 
 import logging
+import os
 import posixpath
 import re
 from collections.abc import Hashable, Mapping
@@ -49,6 +50,9 @@ class Session:
     @property
     def catalog(self) -> str:
         """How to use skills, and a line for each: text for a system prompt."""
+        if self._local and not self.listed.for_model:  # a client on this machine may be told where skills go
+            folders = [source.label for source in self.library.sources if os.path.isabs(source.label)]
+            return self.listed.catalog.replace(wording.NO_SKILLS, wording.where_to_add(folders))
         return self.listed.catalog
 
     @property

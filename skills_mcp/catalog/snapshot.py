@@ -17,7 +17,7 @@ from skills_mcp.sources.source import Entry, Listing
 Groups = dict[str, list[Served]]
 
 
-def group_by_name(listings: Sequence[Listing]) -> tuple[list[Served], Groups]:
+def group_by_name(listings: Sequence[Listing], kept: Mapping[Origin, str]) -> tuple[list[Served], Groups]:
     """The skills whose name is theirs alone, and the rest by name."""
     alone: dict[str, Served] = {}
     contested: Groups = {}
@@ -27,7 +27,7 @@ def group_by_name(listings: Sequence[Listing]) -> tuple[list[Served], Groups]:
             first = alone.setdefault(entry.name, skill)
             if first is not skill:
                 contested.setdefault(entry.name, [first]).append(skill)
-            elif entry.prefix:
+            elif entry.prefix or (kept and skill.origin in kept):
                 contested[entry.name] = [skill]
     for name, rivals in contested.items():
         del alone[name]

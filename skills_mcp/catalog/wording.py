@@ -36,6 +36,10 @@ def catalog_opening(skills: int, notice: str) -> str:
     ).rstrip()
 
 
+def where_to_add(folders: Sequence[str]) -> str:
+    return f"To add one, put a folder with a SKILL.md into {one_line(folders[0])}" if folders else NO_SKILLS
+
+
 def not_shown(skills: int) -> str:
     return f"{skills:,} more not shown. If none above fits, call search_skills with the task."
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import click
 import tomlkit
 
-from skills_mcp.cli import jsonc
+from skills_mcp.cli import jsonc, toml_tables
 from skills_mcp.cli.hosts import HOSTS, Host, Machine
 from skills_mcp.cli.output import Failure
 from skills_mcp.cli.saving import replace_file
@@ -40,12 +41,12 @@ class HostConfig:
             raise Failure(f"Cannot read {self.path}: it is not UTF-8.") from None
         except OSError as error:
             raise Failure(f"Cannot read {self.path}: {error.strerror}.") from None
-        except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
+        except (ValueError, RecursionError) as error:
             raise Failure(f"Cannot parse {self.path}: {error}.") from None
 
     def _parse(self) -> dict[str, Any]:
         if self.host.syntax == "toml":
-            whole = tomlkit.parse(self._text).unwrap()
+            whole = tomllib.loads(self._text)
         else:
             whole = jsonc.parse(self._text, comments=self.host.syntax == "jsonc")
         if not isinstance(whole, dict) or not isinstance(whole.get(self.host.table) or {}, dict):
@@ -58,44 +59,26 @@ class HostConfig:
 
     def put(self, name: str, entry: Mapping[str, Any]) -> None:
         """Set these keys of a server's entry. Its other keys stay."""
-        old = self.servers.get(name) or {}
-        changes = {key: value for key, value in entry.items() if old.get(key) != value}
-        if self.host.syntax != "toml":
-            for key, value in changes.items():
-                self._text = jsonc.put(self._text, [self.host.table, name, key], value)
-        elif changes:
-            document: Any = tomlkit.parse(self._text)
-            table = document.setdefault(self.host.table, tomlkit.table(is_super_table=True))
-            if name in table:
-                table[name].update(changes)
+        old, text = self.servers.get(name) or {}, self._text
+        if changes := {key: value for key, value in entry.items() if old.get(key) != value}:
+            if self.host.syntax == "toml":
+                text = toml_tables.put(text, self.host.table, name, changes)
             else:
-                table[name] = changes
-            self._set_toml(document)
-        self._check(name, {**old, **entry})
+                for key, value in changes.items():
+                    text = jsonc.put(text, [self.host.table, name, key], value)
+            self._become(text, self.servers | {name: old | changes})
 
     def remove(self, name: str) -> None:
-        if self.host.syntax == "toml":
-            document: Any = tomlkit.parse(self._text)
-            # tomlkit counts the comments above the next table as part of this one.
-            comments = re.search(r"(?:^[ \t]*(?:#.*)?\r?\n)*\Z", document[self.host.table][name].as_string(), re.M)
-            before = self._text
-            del document[self.host.table][name]
-            self._set_toml(document)
-            if comments and "#" in comments[0] and before.count(comments[0]) > self._text.count(comments[0]):
-                rest = before.rpartition(comments[0])[2]
-                self._text = self._text.removesuffix(rest) + comments[0].lstrip() + rest * self._text.endswith(rest)
-        else:
-            self._text = jsonc.remove(self._text, self.host.table, name)
-        self._check(name, None)
+        editor = toml_tables if self.host.syntax == "toml" else jsonc
+        others = {key: entry for key, entry in self.servers.items() if key != name}
+        self._become(editor.remove(self._text, self.host.table, name), others)
 
-    def _set_toml(self, document: Any) -> None:
-        text = tomlkit.dumps(document)
-        self._text = re.sub(r"\r?\n", "\r\n", text) if "\r\n" in self._text else text
-
-    def _check(self, name: str, entry: object) -> None:
+    def _become(self, text: str, servers: dict[str, Any]) -> None:
+        """Take the new text only if it means exactly what was intended."""
+        meant, self._text = self._parse() | {self.host.table: servers}, text
         try:
-            as_meant = self.servers.get(name) == entry
-        except (ValueError, tomlkit.exceptions.TOMLKitError):
+            as_meant = self._parse() | {self.host.table: self.servers} == meant
+        except ValueError:
             as_meant = False
         if not as_meant:
             raise Failure(f"Cannot change {self.path} safely, as it is laid out.")

@@ -52,8 +52,9 @@ def put(text: str, path: Sequence[str], value: object) -> str:
         if member:
             return text[: member.value] + written(value, depth) + text[member.end :]
         last, after = (members[-1].end if members else opening + 1), len(text[:closing].rstrip())
-        comma = "," if members and "," not in bare[last:closing] else ""
-        added = f"{newline}{unit * depth}{json.dumps(key)}: {written(value, depth)}"
+        last_comma = "," * ("," in bare[last:closing])
+        comma = "," if members and not last_comma else ""
+        added = f"{newline}{unit * depth}{json.dumps(key)}: {written(value, depth)}{last_comma}"
         gap = text[after:closing] if "\n" in text[after:closing] else newline + unit * (depth - 1)
         return text[:last] + comma + text[last:after] + added + gap + text[closing:]
     raise ValueError("The path is empty.")

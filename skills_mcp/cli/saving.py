@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def replace_file(path: Path, data: bytes, *, like: Path | None = None) -> None:
-    """Write whole or not at all. A link stays a link, and the file keeps its mode and owner, or takes those of `like`."""
+    """Write whole or not at all. A link stays a link; mode and owner stay too, or are those of `like`."""
     target = Path(os.path.realpath(path))
     like = like or target
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -65,6 +65,8 @@ class YamlMapping:
             self._next = _Loader(text).get_event
             self.fields = self._document()
         except (yaml.YAMLError, UnicodeError) as error:
+            if "nesting depth" in (getattr(error, "problem", None) or ""):  # libyaml's own limit, met as it looks ahead
+                check_depth(limits.FRONTMATTER_LEVELS + 1)
             raise InvalidYaml from error
 
     def _document(self) -> dict[str, Value]:

@@ -60,7 +60,8 @@ async def split_uri(session: Session, uri: str) -> tuple[str, str]:
     """The skill and the path that a URI names. An id has one segment, or two; a prefix is never itself an id."""
     if not uri.lower().startswith(SCHEME):
         raise NotFound(f"{quoted(uri)} is not a {SCHEME} URI.")
-    first, _, rest = clean_path(unquote(uri[len(SCHEME) :])).partition("/")
+    clean_path(whole := unquote(uri[len(SCHEME) :]))
+    first, _, rest = whole.partition("/")
     second, _, after = rest.partition("/")
     both = fold(f"{first}/{second}")
     if both in session.listed.by_id or both in (await session.view()).by_id:

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _INLINE_BYTES = 256 * limits.KIB  # up to here a read costs less than the hop to a thread
 _TICK_SECONDS = 0.4
 _CHECK_SECONDS = 5.0
-_RETRY_WATCH_SECONDS = 30.0
+_RETRY_WATCH_SECONDS = 60.0
 
 
 class FolderSource:
@@ -97,18 +97,22 @@ class FolderSource:
     async def watch(self) -> AsyncIterator[None]:
         """Yield on each hint from the watcher, and now and then without one, which checks the whole tree."""
         await anyio.sleep(_TICK_SECONDS)  # the first requests come first
-        warned = False
+        pause, warned = _TICK_SECONDS, False
         while True:
+            began = time.monotonic()
             try:
                 async with aclosing(self._watch_until_stale()) as changes:
                     async for _ in changes:
                         yield
                 continue
             except watching.WatchFailed as error:
-                if not warned and os.path.exists(self.label):
+                # One failure is ordinary: a folder went while it was being added, or an odd name came by.
+                again = time.monotonic() - began < _CHECK_SECONDS
+                if again and pause > _TICK_SECONDS and not warned and os.path.exists(self.label):
                     warned = True
                     log.warning("Cannot watch %s (%s), so it is checked on a timer.", self.label, error)
-            identity, retry = self._identity(), time.monotonic() + _RETRY_WATCH_SECONDS
+            identity, retry = self._identity(), time.monotonic() + pause
+            pause = min(4 * pause, _RETRY_WATCH_SECONDS) if again else _TICK_SECONDS
             while time.monotonic() < retry and self._identity() == identity:
                 yield
                 await anyio.sleep(max(_TICK_SECONDS, 10 * self._check_cost))

@@ -63,7 +63,11 @@ def is_servable(path: str) -> bool:
 
 def is_private_key(path: str, data: bytes) -> bool:
     """Whether a file holds a key, whatever its name. Prose may quote an example."""
-    return not path.lower().endswith(_PROSE) and _KEY_TEXT.search(data) is not None
+    return not is_prose(path) and _KEY_TEXT.search(data) is not None
+
+
+def is_prose(path: str) -> bool:
+    return path.lower().endswith(_PROSE)
 
 
 def only_match(wanted: str, names: Iterable[str]) -> str | None:

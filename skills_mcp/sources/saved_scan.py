@@ -1,6 +1,7 @@
 """A scan's result kept for the next start, or handed over by a process that began it early."""
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -98,6 +99,7 @@ def _scan_and_exit(root: str, pipe: int) -> None:
     try:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         gc.disable()
+        logging.disable()  # the server meets the same faults, and reports them
         os.closerange(0, 2)  # or a client would wait for this process too
         tree = Scan(root).run(old := load(root))
         data = _encode(tree)

@@ -1,6 +1,7 @@
 """The files of one skill's folder: which are served, and where each really is."""
 
 import os
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,12 +12,12 @@ from skills_mcp.format.problems import Unreadable
 from skills_mcp.format.text import decode
 from skills_mcp.sources.guarded import check_file_count
 from skills_mcp.sources.opening import is_link, open_folder, read_file
-from skills_mcp.sources.paths import is_private_key, is_withheld, join, why_withheld
+from skills_mcp.sources.paths import is_private_key, is_prose, is_withheld, join, why_withheld
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-_MAY_BE_KEYS = ("", ".pem", ".key", ".asc")
+_MAY_BE_KEY = re.compile(r"^[^.]*$|\.(?:pem|asc|crt)$|key|secret|priv|cred|account|ssh|rsa", re.IGNORECASE)
 _LARGEST_KEY = 64 * limits.KIB
 
 Ignores = tuple[tuple[int, "GitIgnoreSpec"], ...]
@@ -149,8 +150,7 @@ def relative_to(real: str, folder: str) -> str | None:
 
 
 def _holds_key(file: File, name: str) -> bool:
-    dot = name.rfind(".")
-    if (name[dot:].lower() if dot > 0 else "") not in _MAY_BE_KEYS:
+    if is_prose(name) or not _MAY_BE_KEY.search(name):
         return False
     try:
         return is_private_key(name, read_file(*file, _LARGEST_KEY))

@@ -20,6 +20,10 @@ def identity_of(path: str) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
+def _can_be_watched(folder: str) -> bool:
+    return folder.isprintable() and os.access(folder, os.R_OK) and os.path.isdir(folder) and not os.path.islink(folder)
+
+
 class Tree:
     def __init__(self, label: str, root: Node, before: Listing | None = None) -> None:
         self.root = root
@@ -63,7 +67,7 @@ class Tree:
         tops = frozenset(real if os.path.isdir(real) else os.path.dirname(real) for real in outside)
         if watching.is_many(len(self._folders)):
             return watching.plan(tops, None)
-        return watching.plan(tops, frozenset(f for f in self._folders if os.path.isdir(f) and not os.path.islink(f)))
+        return watching.plan(tops, frozenset(filter(_can_be_watched, self._folders)))
 
     def paths_of(self, changed: Iterable[str]) -> set[str]:
         """Where in the source some changed real paths appear."""

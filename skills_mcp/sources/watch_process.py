@@ -19,7 +19,7 @@ def batches(paths: list[str], recursive: bool) -> Generator[list[str], None, Non
         step=50,
         rust_timeout=200,
         yield_on_timeout=True,
-        ignore_permission_denied=True,
+        ignore_permission_denied=False,  # True would also hide an exhausted watch limit
     ):
         yield [path for _, path in changes]
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -93,7 +93,7 @@ class SkillsApp:
         try:
             if scope["method"] == "POST":
                 receive = await _whole_body(headers, receive, self._network.client_seconds)
-            await running.route(path, headers)(scope, receive, send)
+            await running.route(path, headers)(scope, receive, _noting_refusals(send) if path == "/mcp" else send)
         except _Refused as refused:
             log.warning("Refused a request. %s", refused.reason)
             response = refusal(refused.status, refused.reason)
@@ -142,6 +142,17 @@ def _own_path(scope: Scope) -> str:
     path: str = scope["path"]
     root = scope.get("root_path", "")
     return (path.removeprefix(root) if path.startswith(f"{root}/") else path).rstrip("/")
+
+
+def _noting_refusals(send: Send) -> Send:
+    """The SDK logs a malformed request over SSE, but not one over streamable HTTP."""
+
+    def noting(message: Message) -> Awaitable[None]:
+        if message.get("status") == 400:
+            log.warning("Refused a request. It is malformed.")
+        return send(message)
+
+    return noting
 
 
 class _Refused(Exception):

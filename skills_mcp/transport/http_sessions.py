@@ -103,6 +103,7 @@ class HttpSessions:
                         await serve_session(
                             self._library, Session(self._library, local=False), read, write, handshake=True
                         )
+                    self._forget(session, session_id)
                     await transport.terminate()
             except Exception:  # one session's fault must not end the others
                 log.exception("A session failed.")
@@ -138,6 +139,7 @@ class HttpSessions:
             async with self._sse.connect_sse(scope, receive, note_id) as (read, write):
                 with session.life:
                     await serve_session(self._library, Session(self._library, local=False), read, write)
+                self._forget(session, session.sse_id)
                 write.close()
         finally:
             self._forget(session, session.sse_id)

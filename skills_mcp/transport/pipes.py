@@ -24,6 +24,8 @@ class Pipes:
         self._output = output
         self._can_wait = _can_wait_on(output)
         self._writing = asyncio.Lock()
+        self._finishing = anyio.CancelScope()
+        self._stopped = False
 
     async def read_line(self) -> bytes:
         """Nothing at the end of input. A line over the limit is dropped as it arrives."""
@@ -46,12 +48,12 @@ class Pipes:
     async def write_line(self, line: bytes) -> None:
         """Raises `OSError` once the client has gone."""
         async with self._writing:
+            if self._stopped:
+                return
             rest = self._write_some(memoryview(line)) if self._can_wait else memoryview(line)
             if rest:
-                # A task of its own, so that a cancelled call cannot leave half a line.
-                finishing = asyncio.ensure_future(self._finish(rest))
-                with anyio.CancelScope(shield=True):
-                    await finishing
+                with anyio.CancelScope(shield=True) as self._finishing:  # a cancelled call must not leave half a line
+                    await self._finish(rest)
 
     def _write_some(self, data: memoryview) -> memoryview:
         with suppress(BlockingIOError):
@@ -64,12 +66,12 @@ class Pipes:
                 await anyio.wait_writable(self._output)
                 rest = self._write_some(rest)
             else:
-                rest = await anyio.to_thread.run_sync(self._write_some, rest)
+                rest = await anyio.to_thread.run_sync(self._write_some, rest, abandon_on_cancel=True)
 
     def stop_writing(self) -> None:
-        """Wake a write that a client which no longer reads would hold up for ever."""
-        if self._can_wait:
-            anyio.notify_closing(self._output)
+        """Give up on a write that a client which no longer reads would hold up for ever."""
+        self._stopped = True
+        self._finishing.cancel()
 
 
 @asynccontextmanager

@@ -96,7 +96,7 @@ class Messages:
             line = message.model_dump_json(by_alias=True, exclude_unset=True).encode()
         try:
             await self._pipes.write_line(line + b"\n")
-        except (OSError, anyio.ClosedResourceError):
+        except OSError:
             log.debug("The client no longer reads.")
 
     def __aiter__(self) -> Self:
