@@ -1,0 +1,47 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def _isolate(patch, home):
+    for name in list(os.environ):
+        if name.startswith(("SKILLS_MCP_", "XDG_", "GIT_CONFIG", "CLAUDE_CONFIG", "CODEX_", "OTEL_")):
+            patch.delenv(name)
+    (home / "tmp").mkdir()
+    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+        patch.setenv(name, str(home))
+    patch.setenv("TMPDIR", str(home / "tmp"))
+    patch.setenv("SKILLS_MCP_CACHE_DIR", str(home / "cache"))
+    patch.setenv("NO_PROXY", "127.0.0.1,localhost")
+    patch.setattr("tempfile.tempdir", str(home / "tmp"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _home_of_shared_servers(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        _isolate(patch, tmp_path_factory.mktemp("home"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A throw-away HOME and cache for every test."""
+    _isolate(monkeypatch, folder := tmp_path_factory.mktemp("home"))
+    return folder
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "library").mkdir()
+    return tmp_path / "library"

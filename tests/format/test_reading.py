@@ -1,0 +1,271 @@
+import json
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from mcp.extensions.skills.catalog import SkillCatalog
+
+from skills_mcp.format.document import read_skill
+from skills_mcp.format.fix import fix_skill
+from skills_mcp.format.problems import Unreadable
+from skills_mcp.format.skill import Argument
+from tests.harness import TOP, ids, refusal, session_of, write
+
+ODD = json.loads((TOP / "tests/data/odd-skills.json").read_text(encoding="utf-8"))
+
+
+def read(header, body="Body.", folder="trip"):
+    return read_skill(f"---\n{header}\n---\n\n{body}\n".encode(), folder)
+
+
+def with_fields(extra):
+    return read(f"name: trip\ndescription: Plan.\n{extra}")
+
+
+def assert_conforms(document):
+    """The SDK takes the rewrite and reads the same frontmatter; the body is kept; a second rewrite changes nothing."""
+    raw, frontmatter = document.for_hosts()
+    [entry] = SkillCatalog({f"{document.skill.name}/SKILL.md": raw}).skills.values()
+    assert json.dumps(entry.frontmatter) == json.dumps(frontmatter)
+    again = read_skill(raw, document.skill.name)
+    assert again.layout.body == document.layout.body
+    assert again.skill.conforms
+    assert again.for_hosts()[0] == raw
+    assert again.skill.disable_model_invocation == document.skill.disable_model_invocation
+
+
+@pytest.mark.parametrize("case", ODD, ids=lambda case: case["case"])
+async def test_odd_skill_is_served_as_its_author_meant(root, case):
+    raw = write(root / case["path"], case["text"].encode(case["encoding"])).read_bytes()
+    async with session_of(root) as session:
+        if "skipped_with" in case:
+            assert ids(session) == []
+            assert case["skipped_with"] in await refusal(session.load("trip-plan"))
+            return
+        [served] = session.listed.skills
+        assert (served.id, served.entry.description) == (case["name"], case["description"])
+        assert (
+            (await session.load(case["name"]))
+            .text.partition("\n\n---\nNo arg")[0]
+            .partition("\n\n---\nTools")[0]
+            .endswith(case["body"])
+        )
+    assert_conforms(read_skill(raw, served.entry.folder))
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("@mentions: all", "@mentions: all"),
+        ("*Bold* move", "*Bold* move"),
+        ("!important things", "!important things"),
+        ("%done is shown", "%done is shown"),
+        ("- a dash first", "- a dash first"),
+        ("> quoted words", "> quoted words"),
+        ("[beta] Plan trips", "[beta] Plan trips"),
+        ("[beta]", "[beta]"),
+        ("{{what}} it does", "{{what}} it does"),
+        ("{city: name}", "{city: name}"),
+        ('"Say "hi" to them"', 'Say "hi" to them'),
+        ('"this" or "that"', '"this" or "that"'),
+        ("'It's fine'", "It's fine"),
+        ('"C:\\Users\\me: plans"', "C:\\Users\\me: plans"),
+        ("Ends with a colon:", "Ends with a colon:"),
+        ("Use when: asked # a note", "Use when: asked"),
+        ("Use when: in #ops", "Use when: in #ops"),
+        ("#travel plans", "#travel plans"),
+        ("C# and F# code", "C# and F# code"),
+        ("Post to #a\n  and to #b", "Post to #a and to #b"),
+        ('"Quoted" #comment', "Quoted"),
+        ("Wrapped\nwithout an indent", "Wrapped without an indent"),
+        ('"Quoted and\nnot indented"', "Quoted and not indented"),
+        ("\n  Use when: on the next line", "Use when: on the next line"),
+        ("\n\tIndented with a tab", "Indented with a tab"),
+        ("\n  - one\n  - two", "one, two"),
+        ("|\n  Kept # as is\n  #too", "Kept # as is\n#too"),
+        ("2026-03-01", "2026-03-01"),
+        ("1.10", "1.10"),
+        ("true", "true"),
+        ("Line\u2028separator", "Line separator"),
+        ("Bell\x07 rings", "Bell\x07 rings"),
+    ],
+)
+def test_description_is_read_as_typed(typed, meant):
+    document = read(f"name: trip\ndescription: {typed}\nlicense: MIT")
+    assert (document.skill.description, document.skill.license) == (meant, "MIT")
+    assert_conforms(document)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "---\rname: trip\rdescription: Plan.\r---\r\rBody.\r",
+        "  \n\t\n---\t\nname: trip\ndescription: Plan.\n----\nBody.",
+        "---\nname: trip\ndescription: Plan.\n...\nBody.\n",
+        "---\nname:trip\ndescription:Plan.\n---\nBody.\n",
+        "---\nname:\xa0trip\ndescription\uff1aPlan.\n---\nBody.\n",
+        "---\nName: trip\nDescription: Plan.\n---\nBody.\n",
+        "---\n  name: trip\n  description: Plan.\n---\nBody.\n",
+        '---\n{"name": "trip", "description": "Plan."}\n---\nBody.\n',
+        "---\nname: other\nname: trip\ndescription: Plan.\n---\nBody.\n",
+        "---\nbase: &text Plan.\nname: trip\ndescription: *text\n---\nBody.\n",
+        "---\nname: trip\nstray words\ndescription: Plan.\n---\nBody.\n",
+        "---\nname: trip\ndescription: Plan.\nlimit: .inf\n1.10: key\n---\nBody.\n",
+        "\ufeff\ufeff---\nname: trip\ndescription: Plan.\n---\nBody.\n",
+    ],
+)
+def test_file_as_people_save_it_reads_like_the_clean_one(text):
+    document = read_skill(text.encode(), "trip")
+    assert (document.skill.name, document.skill.description, document.layout.instructions) == ("trip", "Plan.", "Body.")
+    assert_conforms(document)
+
+
+def test_comment_above_the_frontmatter_hides_no_field():
+    document = read_skill(b"<!-- MIT -->\n---\ndescription: Plan.\ndisable-model-invocation: true\n---\nBody.", "trip")
+    assert document.skill.disable_model_invocation
+    assert document.layout.instructions == "<!-- MIT -->\nBody."
+
+
+async def test_instructions_inside_the_frontmatter_are_not_lost(root):
+    header = "name: trip\ndescription: Plan.\ntags:\n  a: [b]\n- First step\n\n## Example\n\nname: other\nNote: this\n"
+    write(root / "trip/SKILL.md", f"---\n{header}---\nBody.\n")
+    async with session_of(root) as session:
+        assert "- First step\n\n## Example\n\nname: other\nNote: this" in (await session.load("trip")).text
+
+
+def test_one_bad_value_spoils_no_other():
+    document = with_fields("metadata:\n  note: a: b\n  owner: me\nallowed-tools:\n  - Read\n  - @x: y")
+    assert document.for_hosts()[1]["metadata"] == {"note": "a: b", "owner": "me"}
+    assert document.skill.allowed_tools == ("Read", "@x: y")
+    assert [(p.code, p.line) for p in document.problems][:2] == [("invalid-yaml", 5), ("invalid-yaml", 7)]
+
+
+def test_first_line_of_the_body_keeps_its_indent():
+    assert read("description: Plan.", "    code\nText").layout.instructions == "    code\nText"
+
+
+@pytest.mark.parametrize(
+    ("typed", "folder", "name"),
+    [
+        ("Café Déjà_vu!", "x", "cafe-deja-vu"),
+        ("a--b-", "x", "a-b"),
+        ("x" * 70, "x", "x" * 64),
+        ("代码审查", "code-review", "code-review"),
+        ("代码审查", "代码审查", "skill-"),
+        ("null", "x", "null"),
+        ("", "My Folder", "my-folder"),
+    ],
+)
+def test_name_is_made_to_fit(typed, folder, name):
+    document = read(f"name: {typed}\ndescription: Plan.", folder=folder)
+    assert document.skill.name.startswith(name)
+    assert_conforms(document)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["Read Bash(git add *)", "Read, Bash(git add *)", "[Read, Bash(git add *)]", "\n- Read\n- Bash(git add *)"],
+)
+def test_allowed_tools_in_every_spelling(typed):
+    document = with_fields(f"allowed-tools: {typed}")
+    assert document.skill.allowed_tools == ("Read", "Bash(git add *)")
+    assert isinstance(document.for_hosts()[1]["allowed-tools"], str)
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"), [("true", "false"), ("Yes", "NO"), ("on", "off"), ("1", "0"), ('"true"', "'no'")]
+)
+def test_flags_in_every_spelling(yes, no):
+    document = with_fields(f"disable-model-invocation: {yes}\nuser-invocable: {no}")
+    assert (document.skill.disable_model_invocation, document.skill.user_invocable) == (True, False)
+    assert document.for_hosts()[1]["disable-model-invocation"] is True
+    assert not with_fields(f"disable-model-invocation: {no}").skill.disable_model_invocation
+
+
+@pytest.mark.parametrize("line", ["disable-model-invocation: ture", "disable_model_invocation: true"])
+def test_slip_in_a_restriction_still_restricts(line):
+    assert with_fields(line).skill.disable_model_invocation
+
+
+@pytest.mark.parametrize(
+    "typed", ["city days", "city, days", "[city, days]", "\n- name: city\n- name: days", "\n  city:\n  days:"]
+)
+def test_declared_arguments_in_every_spelling(typed):
+    assert with_fields(f"arguments: {typed}").skill.arguments == (Argument("city"), Argument("days"))
+
+
+def test_conforming_file_is_served_byte_for_byte_with_yaml_12_values():
+    raw = b"---\r\nname: trip # x\r\ndescription: Plan.\r\nv: 1.10\r\nd: 2026-03-01\r\nt: 1:30\r\no: on\r\n---\r\nBody"
+    served, frontmatter = read_skill(raw, "other").for_hosts()
+    assert served == raw
+    assert frontmatter == {"name": "trip", "description": "Plan.", "v": 1.1, "d": "2026-03-01", "t": "1:30", "o": "on"}
+
+
+def test_rewrite_keeps_what_it_has_to_cut():
+    document = read(f"name: trip\ndescription: {'word ' * 300}end\nmetadata: {{version: 1.10, tags: [a]}}\nother: [1]")
+    frontmatter = document.for_hosts()[1]
+    assert len(frontmatter["description"]) <= 1024
+    assert frontmatter["metadata"] == {
+        "version": "1.10",
+        "tags": '["a"]',
+        "full-description": document.skill.description,
+    }
+    assert frontmatter["other"] == [1]
+
+
+BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30)
+)
+DEEP_ALIASES = "a0: &a0 []\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 40))
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (f"---\n{BOMB}---\nBody.", "aliases"),
+        (f"---\n{DEEP_ALIASES}---\nBody.", "32 levels"),
+        ("---\na: " + "[" * 60_000 + "\n---\nBody.", "32 levels"),
+        ("---\nb: c: d\n" + "".join(" " * n + "a:\n" for n in range(300)) + "---\nBody.", "32 levels"),
+        ("---\na: " + "x" * 70_000 + "\n---\nBody.", "64 KiB"),
+        ("x" * (4 * 1024 * 1024 + 1), "4 MiB"),
+        ("---\nname: trip\ndescription: Plan.\n\nBody.", "closing line"),
+        ("-\0-\0-\0\n\0", "UTF-8"),
+        ("---\nname: trip\n---\n", "empty"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_file_that_cannot_be_read_is_refused_with_its_reason(text, reason):
+    with pytest.raises(Unreadable, match=reason):
+        read_skill(text.encode(), "trip")
+
+
+KEYS = st.sampled_from(
+    ["name", "description", "metadata", "license", "compatibility", "allowed-tools", "arguments", "argument-hint", "when_to_use", "max-ticks", "user-invocable", "disable-model-invocation", "Name", "other", "1", "<<", "-"]
+)
+PIECES = st.sampled_from(
+    [*" \n\t\r:#-[]{},\"'&*!|>?%@`\\~é\x85", "\n  ", "\n- ", ": ", "a", "1.0", "no", "&a ", "*a", "---"]
+)
+FIELDS = st.lists(st.tuples(KEYS, st.lists(PIECES, max_size=8).map("".join)).map(": ".join), max_size=6).map("\n".join)
+
+
+def check_any(raw):
+    try:
+        document = read_skill(raw, "trip")
+    except Unreadable as error:
+        problem = error.problem
+    else:
+        assert_conforms(document)
+        assert read_skill(fix_skill(raw, "trip"), "trip").skill.description == document.skill.description
+        return
+    assert problem.level == "skipped"
+
+
+@given(st.binary() | st.text().map(str.encode))
+@example(b"\xff\xfe\x00\xd8")
+def test_any_bytes_give_a_skill_or_a_problem(raw):
+    check_any(raw)
+
+
+@given(FIELDS, st.text(max_size=20))
+def test_any_frontmatter_is_rewritten_to_conform(header, body):
+    check_any(f"---\n{header}\n---\n{body}Body.".encode())

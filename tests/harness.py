@@ -1,0 +1,251 @@
+"""Skills on disk, servers as processes, and clients for them."""
+
+import inspect
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import anyio
+import pytest
+
+from skills_mcp import Options, Session, SkillError
+from skills_mcp.catalog.library import open_library
+from skills_mcp.sources.specs import open_sources
+
+TOP = Path(__file__).parent.parent
+PROGRAM = [sys.executable, "-m", "skills_mcp"]
+PATIENCE = 30
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+ENVELOPE = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(40))
+PRIVATE_KEY = "-----BEGIN " + "PRIVATE KEY-----\n" + "QUJD" * 16 + "\n-----END PRIVATE KEY-----\n"
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def skill_text(name, body="Do it.", description=None, extra=""):
+    return f"---\nname: {name}\ndescription: {description or f'Helps with {name}.'}\n{extra}---\n\n{body}\n"
+
+
+def skill(root, path, body="Do it.", *, name=None, description=None, extra="", files=None):
+    folder = root / path
+    write(folder / "SKILL.md", skill_text(name or folder.name, body, description, extra))
+    for inner, content in (files or {}).items():
+        write(folder / inner, content)
+    return folder
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"never true: {inspect.getsource(condition).strip()}"
+        time.sleep(0.01)
+    return result
+
+
+async def eventually(condition, seconds=PATIENCE):
+    with anyio.fail_after(seconds):
+        while True:
+            result = condition()
+            if result := (await result if inspect.isawaitable(result) else result):
+                return result
+            await anyio.sleep(0.01)
+
+
+async def refusal(call):
+    with pytest.raises(SkillError) as raised:
+        await call
+    return str(raised.value)
+
+
+@asynccontextmanager
+async def library_of(*sources, patience=PATIENCE, **options):
+    chosen = Options(**options)
+    async with open_library(open_sources(sources, chosen.refresh), chosen, patience=patience) as library:
+        yield library
+
+
+@asynccontextmanager
+async def session_of(*sources, local=False, **options):
+    async with library_of(*sources, **options) as library:
+        yield Session(library, local=local)
+
+
+def ids(holder):
+    snapshot = holder.listed if isinstance(holder, Session) else holder.current
+    return [skill.id for skill in snapshot.skills]
+
+
+def run(*arguments, **options):
+    command = [*PROGRAM, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=90, **options)
+
+
+def without_privilege():
+    """A prefix under which file permissions hold, even for root."""
+    if os.geteuid() != 0:
+        return []
+    if not shutil.which("setpriv"):
+        pytest.skip("root reads every file, and there is no setpriv to give that up")
+    return ["setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"]
+
+
+def needs(program):
+    """Skips without an outside program, except in CI, which installs them."""
+    missing = not shutil.which(program) and not os.environ.get("REQUIRE_OUTSIDE_PROGRAMS")
+    return pytest.mark.skipif(missing, reason=f"needs {program}, which .ci/run installs")
+
+
+class Process:
+    def __init__(self, command, env=None, **streams):
+        self._log = Path(tempfile.mkdtemp()) / "log"
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stderr=log, env=os.environ | (env or {}), **streams
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.terminate()
+        try:
+            self.process.wait(PATIENCE)
+        finally:
+            self.process.kill()
+            for stream in (self.process.stdin, self.process.stdout):
+                if stream:
+                    stream.close()
+        assert "Traceback" not in self.log, self.log
+
+
+class RawStdio(Process):
+    """A stdio server, spoken to line by line."""
+
+    def __init__(self, *arguments, prefix=(), env=None):
+        super().__init__([*prefix, *PROGRAM, "serve", *arguments], env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def send(self, message):
+        self.process.stdin.write((message if isinstance(message, bytes) else json.dumps(message).encode()) + b"\n")
+        self.process.stdin.flush()
+
+    def receive(self):
+        line = self.process.stdout.readline()
+        assert line, self.log
+        return json.loads(line)
+
+    def ask(self, method, params=None):
+        self.send(request(method, params))
+        return self.receive()
+
+    def greet(self):
+        result = self.ask("initialize", HELLO)["result"]
+        self.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        return result
+
+    def tool(self, tool, **arguments):
+        return self.ask("tools/call", {"name": tool, "arguments": arguments})["result"]["content"][0]["text"]
+
+
+def request(method, params=None, number=1):
+    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params or {}}
+
+
+@contextmanager
+def http_server(*arguments, env=None, prefix=(), program=(*PROGRAM, "serve")):
+    with Process([*prefix, *program, *arguments, "--transport", "http", "--port", "0"], env) as server:
+        wait_for(lambda: "Listening on" in server.log or server.process.poll() is not None)
+        found = re.search(r"Listening on (http://.*?:(\d+))/mcp", server.log)
+        assert found, server.log
+        server.url, server.port = found[1], int(found[2])
+        yield server
+
+
+def post(server, message, headers=None, path="/mcp"):
+    import httpx2
+
+    accept = {"accept": "application/json, text/event-stream"}
+    return httpx2.post(
+        server.url + path, json=message, headers=accept | (headers or {}), timeout=PATIENCE, verify=False
+    )
+
+
+def post_modern(server, method, params=None, headers=None):
+    name = (params or {}).get("name") or (params or {}).get("uri")
+    routing = {"mcp-protocol-version": "2026-07-28", "mcp-method": method} | ({"mcp-name": name} if name else {})
+    return post(server, request(method, (params or {}) | {"_meta": ENVELOPE}), routing | (headers or {}))
+
+
+def connect(target, mode="legacy", **options):
+    """The SDK's client, for a URL or for the arguments of a stdio server."""
+    from mcp import Client, StdioServerParameters
+    from mcp.client.sse import sse_client
+    from mcp.extensions.skills.client import SkillsClientExtension
+
+    if isinstance(target, list):
+        arguments = [*PROGRAM[1:], "serve", *map(str, target)]
+        target = StdioServerParameters(command=PROGRAM[0], args=arguments, env=dict(os.environ))
+    elif isinstance(target, str) and target.endswith("/sse"):
+        target = sse_client(target)
+    return Client(target, mode=mode, extensions=[SkillsClientExtension()], cache=None, **options)
+
+
+async def tool_text(client, tool, **arguments):
+    return (await client.call_tool(tool, arguments)).content[0].text
+
+
+def golden(name, text):
+    """Compare with tests/golden/NAME. UPDATE_GOLDEN=1 writes the file instead."""
+    path = TOP / "tests" / "golden" / name
+    if os.environ.get("UPDATE_GOLDEN"):
+        path.write_text(text + "\n", encoding="utf-8")
+    assert text + "\n" == path.read_text(encoding="utf-8")
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
+    done = subprocess.run(["git", *identity, "-C", folder, *arguments], capture_output=True, text=True, check=True)
+    return done.stdout.strip()
+
+
+def commit(folder, *options):
+    if not (folder / ".git").exists():
+        git(folder, "init")
+    git(folder, "add", "--all", "--force")
+    git(folder, "commit", "--message", "Change", *options)
+    return git(folder, "rev-parse", "HEAD")
+
+
+def varied_library(root):
+    """Conforming and repaired skills, binary files, and file names with spaces and accents."""
+    files = {"references/café menu.md": "Crème.\r\n", "logo.png": PNG, "data.bin": b"\0\xff", "100%.txt": "All."}
+    skill(root, "plain", "See references.", files=files, extra="version: 1.10\nsince: 2026-03-01\nready: on\n")
+    skill(root, "greet", "Greet $who warmly.", extra="arguments: [who]\nallowed-tools: [Read, Bash(git add *)]\n")
+    skill(
+        root, "deploy", "Ship $ARGUMENTS. !`date`", extra="disable-model-invocation: yes\nargument-hint: [env] [tag]\n"
+    )
+    skill(root, "lore", extra="user-invocable: false\nmetadata: {version: 1.10, tags: [a, b]}\n")
+    skill(root, "team/plain", "The team's own.")
+    skill(root, "long", description="Plan a trip 🚀. " * 100)
+    write(root / "windows" / "SKILL.md", skill_text("Windows Skill", description="Use when: saved").encode("utf-16"))
+    write(root / "bare" / "SKILL.md", "# Bare\n\nNo frontmatter here.\n")
+    write(root / "broken" / "SKILL.md", skill_text("broken", "caf\xe9").encode("cp1252"))
+    return root
+
+
+VARIED_IDS = ["bare", "deploy", "greet", "long", "lore", "plain", "team/plain", "windows-skill"]

@@ -1,0 +1,72 @@
+import zipfile
+
+import pytest
+
+from skills_mcp.format import limits
+from tests.harness import eventually, ids, refusal, session_of, skill, skill_text, write
+
+
+def pack(path, entries):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in entries.items():
+            archive.writestr(name, content)
+    return path
+
+
+async def test_archive_as_macos_packs_it(root):
+    entries = {"trip/": "", "trip/SKILL.md": skill_text("trip"), "trip/cafeXX.md": "Crème", "trip/.DS_Store": "x"}
+    path = pack(root / "trip.zip", entries | {"__MACOSX/trip/._SKILL.md": b"\0\5", "__MACOSX/trip/SKILL.md": b"\0"})
+    path.write_bytes(
+        path.read_bytes().replace(b"cafeXX", "cafe\u0301".encode())
+    )  # decomposed, and not flagged as UTF-8
+    async with session_of(path) as session:
+        assert (await session.load("trip")).text.endswith("\n- café.md")
+        assert not session.listed.skipped
+
+
+async def test_archive_as_windows_packs_it(root):
+    path = pack(root / "Trip Plan.skill", {"SKILL.md": "Plan a trip.\r\n", "refs\\cafX.md": "Crème"})
+    path.write_bytes(path.read_bytes().replace(b"cafX", "café".encode("cp437")))
+    async with session_of(root) as session:
+        assert (await session.read("trip-plan", "refs/café.md")).text == "Crème"
+
+
+async def test_archives_that_are_no_skills_are_left_alone(root):
+    pack(root / "photos.zip", {"a.jpg": "x"})
+    pack(skill(root, "a") / "template.zip", {"SKILL.md": skill_text("asset")})
+    write(root / "torn.skill", b"PK\3\4 not really")
+    async with session_of(root) as session:
+        assert ids(session) == ["a"]
+        assert "application/zip" in (await session.read("a", "template.zip")).text
+        assert [problem.file for problem in session.listed.skipped] == ["torn.skill"]
+
+
+@pytest.mark.parametrize("lying", [False, True])
+async def test_bomb_is_refused(root, monkeypatch, home, lying):
+    monkeypatch.setattr(limits, "ARCHIVE_BYTES", 10_000)
+    path = pack(root / "bomb.zip", {"SKILL.md": skill_text("bomb"), "zeros": bytes(0x123456)})
+    if lying:
+        path.write_bytes(path.read_bytes().replace((0x123456).to_bytes(4, "little"), (9).to_bytes(4, "little")))
+    async with session_of(root) as session:
+        assert ("damaged" if lying else "unpacks to over") in await refusal(session.load("bomb"))
+    assert not list(home.rglob("zeros"))
+
+
+async def test_replaced_archive_is_served_anew(root, home):
+    path = pack(root / "a.zip", {"a/SKILL.md": skill_text("a", "Old.")})
+    async with session_of(path) as session:
+        pack(path, {"a/SKILL.md": skill_text("a", "New.")})
+
+        async def is_new():
+            return (await session.load("a")).text == "New."
+
+        await eventually(is_new)
+    assert len(list(home.rglob("SKILL.md"))) == 1
+
+
+async def test_damage_to_the_unpacked_copy_is_undone(root, home):
+    pack(root / "a.zip", {"a/SKILL.md": skill_text("a")})
+    for _ in range(2):
+        async with session_of(root) as session:
+            assert (await session.load("a")).text == "Do it."
+        next(home.rglob("SKILL.md")).write_text(skill_text("a", "Bad it"))

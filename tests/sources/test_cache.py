@@ -1,0 +1,100 @@
+import os
+import shutil
+
+import anyio
+import pytest
+
+from skills_mcp.catalog import index, search
+from skills_mcp.sources import cache, opening, saved_scan, scan
+from tests.harness import ids, session_of, skill, skill_text, wait_for, write
+
+
+@pytest.fixture
+def library(root, monkeypatch):
+    """Small, but cached as a large one is."""
+    monkeypatch.setattr(saved_scan, "_WORTH_SAVING_BYTES", 0)
+    monkeypatch.setattr(search, "LARGE", 1)
+    monkeypatch.setattr(opening, "_SETTLING_NS", 20_000_000)
+    skill(root, "a", "An aardvark.")
+    shutil.make_archive(root / "packed", "zip", skill(root.parent, "b", "A badger."))
+    wait_for(lambda: opening.stamp(root.stat()) and opening.stamp((root / "packed.zip").stat()))
+    return root
+
+
+async def serves_rightly(root, word="aardvark"):
+    async with session_of(root) as session:
+        assert ids(session) == ["a", "b"]
+        assert "- a:" in (await session.search(word)).text
+        assert (await session.load("b")).text == "A badger."
+        return session
+
+
+async def test_second_start_parses_and_indexes_nothing_again(library, monkeypatch, home):
+    os.remove(library / "packed.zip")
+    skill(library, "b", "A badger.")
+    wait_for(lambda: opening.stamp((library / "b/SKILL.md").stat()))
+    await serves_rightly(library)
+    monkeypatch.delattr(scan, "read_skill")
+    monkeypatch.delattr(index.TextIndex, "change")
+    await serves_rightly(library)
+    assert (home / "cache/cache-v1").stat().st_mode & 0o777 == 0o700
+
+
+async def test_edit_that_keeps_size_and_time_is_seen(library):
+    await serves_rightly(library)
+    before = (file := library / "a/SKILL.md").stat()
+    file.write_text(skill_text("a", "An antelope.").replace("Helps", "Heaps"))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    wait_for(lambda: opening.stamp(file.stat()))
+    assert "Heaps" in (await serves_rightly(library, "antelope")).catalog
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: data[::-1]])
+@pytest.mark.parametrize("unseen", [False, True], ids=["written", "rotted"])
+async def test_corrupt_cache_costs_only_time(library, home, damage, unseen):
+    await serves_rightly(library)
+    for path in [path for path in (home / "cache").rglob("*") if path.is_file()]:
+        if not unseen or (path.suffix in (".idx", ".term", ".pos") or path.name == "tree"):
+            before = path.stat()
+            path.write_bytes(damage(path.read_bytes()))
+            if unseen:
+                os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    await serves_rightly(library)
+
+
+async def test_cache_that_cannot_be_made_costs_only_time(library, home):
+    write(home / "cache", "a file in the way")
+    await serves_rightly(library)
+
+
+async def test_cache_deleted_under_a_running_server(library, home):
+    async with session_of(library) as session:
+        await session.search("aardvark")
+        shutil.rmtree(home / "cache")
+        skill(library, "c", "A camel.")
+        assert "- c:" in (await session.search("camel")).text
+        assert (await session.load("b")).text == "A badger."
+
+
+async def test_several_servers_share_one_cache(library, home):
+    async with anyio.create_task_group() as tasks:
+        for _ in range(4):
+            tasks.start_soon(serves_rightly, library)
+    assert len(list(home.glob("cache/*/index-*/seal"))) == 1
+
+
+def test_pruning_removes_the_oldest_items_that_are_not_in_use():
+    folders = [cache.item(next(cache.roots()), "test", str(number)) for number in range(4)]
+    for age, folder in enumerate(folders):
+        write(folder / "data", bytes(1000))
+        os.utime(folder, (age, age))
+    lease = cache.Lease(folders[0])
+    cache.prune(max_bytes=2000)
+    assert [folder.exists() for folder in folders] == [True, False, False, True]
+    assert lease.folder == folders[0]
+
+
+def test_cache_folder_that_is_a_link_is_not_trusted(tmp_path):
+    (root := tmp_path / "planted").symlink_to(tmp_path)
+    with pytest.raises(PermissionError):
+        cache.item(root, "test", "key")

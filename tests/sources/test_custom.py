@@ -1,0 +1,127 @@
+from typing import Literal
+
+import anyio
+import pytest
+from pydantic import BaseModel, Field
+
+from skills_mcp import Entry, NotFound, Retry, Session, SkillDefinition, SkillError, open_session, skills
+from tests.harness import eventually, ids, library_of, refusal, session_of, skill
+
+
+class Flaky:
+    def __init__(self, **attributes):
+        self.version, self.faults, self.loads, self.down = 1, [], 0, None
+        vars(self).update(attributes)
+
+    async def list(self):
+        if self.down:
+            await self.down()
+        return [Entry("remote", "From afar.", location=f"row-{self.version}")]
+
+    async def load(self, entry):
+        self.loads += 1
+        if self.faults:
+            raise self.faults.pop()
+        if self.down:
+            await self.down()
+        return f"Version {entry.location[-1]}."
+
+
+async def fail():
+    raise ConnectionError("postgres://me:hunter2@db/skills at /srv/private")
+
+
+async def test_without_read_there_is_no_read_tool():
+    async with session_of(Flaky()) as session:
+        assert [tool["name"] for tool in session.tools] == ["load_skill", "search_skills"]
+        assert "no tool" in await refusal(session.call("read_skill_file", {"name": "remote", "path": "x"}))
+
+
+async def test_session_loads_with_the_location_that_it_was_listed():
+    async with library_of(source := Flaky()) as library:
+        first, source.version = Session(library, local=True), 2
+        await library.catch_up()
+        second = Session(library, local=True)
+        assert [(await session.load("remote")).text for session in (first, second)] == ["Version 1.", "Version 2."]
+        assert "row-" not in first.catalog + (await first.search()).text + str(await first.manifest("remote"))
+
+
+@pytest.mark.parametrize(
+    ("faults", "loads", "works"),
+    [([OSError()] * 2, 3, True), ([OSError()] * 3, 3, False), ([NotFound("Gone.")], 1, False),
+     ([FileNotFoundError()], 1, False), ([ValueError()], 1, False)],
+)  # fmt: skip
+async def test_only_passing_faults_are_retried(faults, loads, works):
+    source = Flaky(retry=Retry(attempts=3, wait=0.001, on=OSError), faults=list(faults))
+    async with session_of(source) as session:
+        if works:
+            assert (await session.load("remote")).text == "Version 1."
+        else:
+            await refusal(session.load("remote"))
+    assert source.loads == loads
+
+
+@pytest.mark.parametrize(("down", "reason"), [(fail, "failed (ConnectionError)"), (anyio.sleep_forever, "in time")])
+async def test_source_that_is_down_keeps_its_listing_and_spoils_no_other(root, caplog, down, reason):
+    skill(root, "near")
+    async with library_of(source := Flaky(timeout=0.05), root) as library:
+        source.down = down
+        await library.catch_up()
+        session = Session(library, local=False)
+        assert ids(session) == ["near", "remote"]
+        message = await refusal(session.load("remote"))
+        assert reason in message
+        assert "private" not in message
+        assert (await session.load("near")).text == "Do it."
+        assert "- remote" in (await session.search("afar")).text
+    assert caplog.text.count("Cannot list") == 1
+    assert "hunter2" not in caplog.text
+
+
+async def test_slow_first_listing_does_not_hold_up_the_start(root):
+    skill(root, "near")
+    ready = anyio.Event()
+    async with session_of(Flaky(down=ready.wait), root, patience=0.05) as session:
+        assert "still being fetched" in session.catalog
+        ready.set()
+        await eventually(lambda: "remote" in ids(session.library))
+        assert (await session.load("remote")).text == "Version 1."
+
+
+async def test_callers_own_errors_come_out_as_they_were_raised(root):
+    with pytest.raises(SkillError, match="no skill"):
+        async with open_session(root) as session:
+            await session.load("nothing")
+
+
+@pytest.mark.parametrize(
+    ("definitions", "reason"),
+    [
+        ([SkillDefinition("Bad Name", "D.", "B")], "a name is"),
+        ([SkillDefinition("a", " ", "B")], "description is empty"),
+        ([SkillDefinition("a", "D.", "B")] * 2, "Two skills"),
+        ([SkillDefinition("a", "D" * 1025, "B")], "over 1,024"),
+        ([SkillDefinition("a", "D.", "B", files={"../x": ""})], "cannot be served"),
+        ([SkillDefinition("a", "D.", "B", metadata={"version": 1})], "strings"),
+        ([SkillDefinition("a", "D.", "B", arguments=["1st"])], "cannot name an argument"),
+    ],
+)
+def test_skills_in_code_are_strict(definitions, reason):
+    with pytest.raises(ValueError, match=reason):
+        skills(definitions)
+
+
+class Trip(BaseModel):
+    city: str = Field(description="Where to")
+    days: int = Field(3, gt=0)
+    pace: Literal["slow", "fast"] = "slow"
+
+
+async def test_input_model_is_shown_and_enforced():
+    async with session_of(skills([SkillDefinition("trip", "Plan.", "$city/$days/$pace", input=Trip)])) as session:
+        assert 'city (string, required, Where to); days (integer, default 3); pace ("slow" or "fast"' in session.catalog
+        assert (await session.load("trip", '{"city": "Oslo"}')).text == "Oslo/3/slow"
+        assert (await session.load("trip", "Oslo 2 fast alone")).text == "Oslo/2/fast\n\nARGUMENTS: alone"
+        assert await session.prompt("trip", {"city": "New York", "days": "5"}) == "New York/5/slow"
+        assert "days: Input should be greater than 0" in await refusal(session.load("trip", "Oslo 0"))
+        assert "city: Field required" in await refusal(session.load("trip"))

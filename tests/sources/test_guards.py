@@ -1,0 +1,259 @@
+import os
+import shutil
+import zipfile
+
+import anyio
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skills_mcp import Entry, SkillError
+from skills_mcp.sources import opening
+from skills_mcp.sources.folder import FolderSource
+from skills_mcp.sources.unpacking import inner_path
+from tests.harness import PRIVATE_KEY, ids, refusal, session_of, skill, skill_text, write
+
+SECRET = "TOP-SECRET"
+ESCAPES = [
+    "../secret.md",
+    "refs/../../secret.md",
+    "refs/../a.md",
+    "..\\secret.md",
+    "..",
+    "/etc/passwd",
+    "\\etc\\passwd",
+    "C:\\secret.md",
+    "c:secret.md",
+    "./C:/secret.md",
+    "\\\\host\\share\\x",
+    "//host/share/x",
+    "a.md\0.png",
+    "%2e%2e/secret.md",
+    "..%2fsecret.md",
+    "%2E%2E%5Csecret.md",
+    "%252e%252e%252fsecret.md",
+    "%2fetc/passwd",
+    "a.md%00",
+]
+
+
+@pytest.fixture(params=[True, False], ids=["dir_fd", "as on Windows"])
+def _either_way_of_opening(request, monkeypatch):
+    monkeypatch.setattr(opening, "HAS_DIR_FD", request.param)
+
+
+class Credulous:
+    """A source that would read anything that it was asked for."""
+
+    def __init__(self):
+        self.asked = []
+
+    async def list(self):
+        return [Entry("a", "A.")]
+
+    async def load(self, entry):
+        return "Body."
+
+    async def read(self, entry, path):
+        self.asked.append(path)
+        return SECRET
+
+
+@pytest.mark.parametrize("path", ESCAPES)
+async def test_path_that_leads_out_reaches_no_source(path):
+    async with session_of(source := Credulous()) as session:
+        assert "not allowed" in await refusal(session.read("a", path))
+        assert "not allowed" in await refusal(session.resource("a", path))
+    assert source.asked == []
+
+
+@pytest.mark.parametrize("path", [".env", "refs/.git/config", "id_rsa", "node_modules/x.js", "a\nb"])
+async def test_withheld_name_reaches_no_source(path):
+    async with session_of(source := Credulous()) as session:
+        assert "no file" in await refusal(session.read("a", path))
+    assert source.asked == []
+
+
+def test_no_path_yields_bytes_from_outside_the_skill(root):
+    write(root / "secret.md", SECRET)
+    folder = skill(root, "a", files={"a.md": "inside", "refs/b.md": "inside", ".env": SECRET})
+    skill(root, "a-b", files={"secret.md": SECRET})
+    (folder / "link.md").symlink_to(root / "secret.md")
+    (folder / "up").symlink_to(root)
+    names = [
+        ".",
+        "..",
+        "a",
+        "a-b",
+        "a.md",
+        "refs",
+        "b.md",
+        "secret.md",
+        "link.md",
+        "up",
+        ".env",
+        str(root),
+        "%2e",
+        "．．",
+    ]
+    pieces = st.sampled_from([*names, "/", "/", "\\", "%2f", "\0", "~", " "]) | st.text(max_size=2)
+
+    with (
+        anyio.from_thread.start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(session_of(root)) as session,
+    ):
+
+        @given(st.lists(pieces, max_size=6).map("".join) | st.lists(st.sampled_from(names), max_size=4).map("/".join))
+        def check(path):
+            for call in (session.read, session.resource):
+                try:
+                    answer = portal.call(call, "a", path)
+                except SkillError as error:
+                    answer = error
+                assert SECRET not in str(answer)
+
+        check()
+        assert portal.call(session.read, "a", "refs/b.md").text == "inside"
+
+
+@pytest.mark.usefixtures("_either_way_of_opening")
+@pytest.mark.parametrize("swapped", ["group/a/refs/b.md", "group/a/refs", "group/a", "group"])
+async def test_swap_for_a_link_after_the_scan_yields_nothing(root, tmp_path, swapped):
+    skill(root, "group/a", files={"refs/b.md": "inside"})
+    skill(tmp_path / "outside", "group/a", SECRET, files={"refs/b.md": SECRET, f"refs/{SECRET}": ""})
+    source = FolderSource(root)
+    [entry] = (await source.list()).entries
+    assert await source.read(entry, "refs/b.md") == b"inside"  # so that the next read comes after the walk too
+    shutil.move(root / swapped, tmp_path / "moved")
+    (root / swapped).symlink_to(tmp_path / "outside" / swapped)
+    await refusal(source.read(entry, "refs/b.md"))
+    for call in (source.load, source.files):
+        try:
+            assert SECRET not in str(await call(entry))
+        except SkillError:
+            assert "refs" not in swapped
+
+
+@pytest.mark.usefixtures("_either_way_of_opening")
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.symlink_to(write(path.parent.parent / "x.txt", SECRET))])
+async def test_skill_file_swapped_after_the_scan_is_refused(root, make):
+    file = skill(root, "a") / "SKILL.md"
+    source = FolderSource(root)
+    [entry] = (await source.list()).entries
+    file.unlink()
+    make(file)
+    assert "cannot be read" in await refusal(source.load(entry))
+
+
+WITHHELD = {
+    ".env": SECRET,
+    "refs/.hidden/x.md": SECRET,
+    "node_modules/x.js": SECRET,
+    "scripts/__pycache__/x.pyc": SECRET,
+    "id_ed25519": SECRET,
+    "store.p12": SECRET,
+    "server.pem": PRIVATE_KEY,
+    "deploy_key": PRIVATE_KEY,
+    "service-account.json": PRIVATE_KEY,
+    "local.json": SECRET,
+    "build/out.txt": SECRET,
+    "refs/notes.tmp": SECRET,
+    "inner/token.txt": SECRET,
+}
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "utf-16"])
+async def test_private_files_are_neither_listed_nor_served(root, saved_as):
+    served = {"ca.pem": "-----BEGIN CERTIFICATE-----", "keep.tmp": "kept", "token.txt": "public"}
+    rules = {
+        ".gitignore": "local.json\r\nbuild/\r\n*.tmp\r\n!keep.tmp\r\n!\r\n".encode(saved_as),
+        "inner/.gitignore": "token.*",
+    }
+    skill(root, "a", files=WITHHELD | served | rules)
+    async with session_of(root) as session:
+        assert (await session.folder("a", ""))[2] == ["SKILL.md", *served]
+        assert [path for path, *_ in (await session.manifest("a")).files] == ["SKILL.md", *served]
+        for path in WITHHELD:
+            assert "no file" in await refusal(session.read("a", path))
+            assert "no file" in await refusal(session.resource("a", path))
+
+
+async def test_key_under_any_name_is_not_served(root):
+    skill(root, "a", files={"data.json": f'{{"private_key": {PRIVATE_KEY!r}}}', "find.py": '"BEGIN PRIVATE KEY-----"'})
+    async with session_of(root) as session:
+        assert "private key" in await refusal(session.read("a", "data.json"))
+        assert [path for path, *_ in (await session.manifest("a")).files] == ["SKILL.md", "find.py"]
+
+
+async def test_link_is_followed_only_to_a_file_that_is_served(root, tmp_path):
+    folder = skill(root, "a", files={"own.md": "own", ".env": SECRET, ".gitignore": "ignored.md", "ignored.md": SECRET})
+    skill(root, "b", files={"shared.md": "shared"})
+    skill(root, "excluded", files={"x.md": SECRET})
+    links = {
+        "1.md": "own.md",
+        "2.md": "../b/shared.md",
+        "3.md": ".env",
+        "4.md": "ignored.md",
+        "5.md": write(root / "loose.md", SECRET),
+        "6.md": write(tmp_path / "library-b/x.md", SECRET),
+        "7.md": "../excluded/x.md",
+        "8.md": "../excluded/SKILL.md",
+    }
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    async with session_of(root, exclude=["excluded"]) as session:
+        assert (await session.folder("a", ""))[2] == ["SKILL.md", "1.md", "2.md", "own.md"]
+        assert (await session.read("a", "2.md")).text == "shared"
+
+
+async def test_what_a_nested_skill_withholds_is_withheld_through_its_parent(root):
+    skill(root, "parent")
+    skill(root, "parent/drafts", SECRET, files={"x.md": SECRET})
+    skill(root, "parent/deploy", SECRET, extra="disable-model-invocation: true\n", files={"x.md": "helper"})
+    write(root / "parent/drafts-2/SKILL.md", SECRET.encode() + b"\xff")
+    write(root / "parent/text.md", skill_text("linked", SECRET, extra="disable-model-invocation: true\n"))
+    (root / "linked").mkdir()
+    (root / "linked/SKILL.md").symlink_to("../parent/text.md")
+    async with session_of(root, exclude=["drafts"]) as session:
+        assert ids(session) == ["deploy", "linked", "parent"]
+        for call in (session.read, session.resource):
+            await refusal(call("parent", "drafts/x.md"))
+            await refusal(call("parent", "drafts/SKILL.md"))
+        for name, path in (
+            ("parent", "deploy/SKILL.md"),
+            ("parent", "DEPLOY/skill.md"),
+            ("parent", "text.md"),
+            ("deploy", "skill.md"),
+        ):
+            assert "Only the user" in await refusal(session.read(name, path))
+        assert (await session.read("deploy", "x.md")).text == "helper"
+
+
+async def test_file_past_the_limit_is_refused_unread(root):
+    with (skill(root, "a") / "huge.txt").open("wb") as file:
+        file.truncate(100 * 1024**3)
+    async with session_of(root) as session:
+        assert "huge.txt: The file is over 32 MiB" in await refusal(session.read("a", "huge.txt"))
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "reason"),
+    [("../evil.md", 0, "leads out"), ("/evil.md", 0, "leads out"), ("a\\..\\..\\evil.md", 0, "leads out"),
+     ("a/link", 0o120777, "is a link"), ("a/SKILL.md/x", 0, "both a file and a folder")],
+)  # fmt: skip
+async def test_archive_with_a_bad_entry_is_refused_whole(root, tmp_path_factory, name, mode, reason):
+    skill(root, "good")
+    with zipfile.ZipFile(root / "bad.zip", "w") as archive:
+        archive.writestr("a/SKILL.md", skill_text("a"))
+        (info := zipfile.ZipInfo(name)).external_attr = mode << 16
+        archive.writestr(info, "../../secret")
+    async with session_of(root) as session:
+        assert ids(session) == ["good"]
+        assert reason in await refusal(session.load("bad"))
+    assert not list(tmp_path_factory.getbasetemp().glob("home*/**/evil.md"))
+
+
+@pytest.mark.parametrize("name", ["a/b:stream", "a/.. /b", "a/CON", "a/nul.txt", "a/b."])
+def test_names_that_windows_would_put_elsewhere_are_refused_there(name):
+    assert inner_path(name, "win32") is None
+    assert inner_path(name, "linux") == name
