@@ -1,6 +1,4 @@
-import gc
 import os
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,13 +10,13 @@ from skills_mcp.catalog.options import Options
 from skills_mcp.cli import flags
 from skills_mcp.cli.flags import setting
 from skills_mcp.cli.output import Failure
+from skills_mcp.cli.tuning import tune_for_serving
 from skills_mcp.format.text import decode
 from skills_mcp.sources.folder import FolderSource
 from skills_mcp.sources.source import SkillSource
 from skills_mcp.transport.logs import set_up_logging
 from skills_mcp.transport.network import Network, OAuth
 
-_M_ARENA_MAX = -8
 _SECONDS = click.FloatRange(0, min_open=True)
 
 
@@ -90,25 +88,13 @@ def command(ctx: click.Context, /, **given: Any) -> None:
                     early.callback(source.start_early().abandon)
             from skills_mcp.transport.running import run
 
-            run(sources, options, network, on_ready=_settle)
+            run(sources, options, network, on_ready=tune_for_serving)
     except KeyboardInterrupt:
         pass  # before the server had begun to listen for it
     except ValueError as error:
         raise Failure(str(error)) from None
     except OSError as error:
         raise Failure(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from None
-
-
-def _settle() -> None:
-    """From here on, latency matters more than throughput."""
-    if sys.platform == "linux":
-        import ctypes
-
-        # glibc would keep a heap for each of the indexer's short-lived threads: 100 MB more at 10,000 skills.
-        getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_ARENA_MAX, 1)
-    gc.freeze()
-    gc.enable()
-    sys.setswitchinterval(0.001)  # a request takes the GIL back from a scan at each of its system calls
 
 
 def _what_to_serve(ctx: click.Context, given: dict[str, Any]) -> tuple[list[SkillSource], Options]:

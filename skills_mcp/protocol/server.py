@@ -1,6 +1,7 @@
 """The SDK's low-level server, built over a session."""
 
 import os
+import weakref
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -89,7 +90,9 @@ async def serve_session(library: Library, session: Session, read: Any, write: An
     """Serve one connection until it closes. `handshake` says that it is known to open with `initialize`."""
     live = library.options.live_listing
     bus = InMemorySubscriptionBus()
-    server = build_server(lambda _: session, session.catalog, ListenHandler(bus) if live else None, live=live)
+    # The SDK's server is full of cycles, so it reaches the session weakly: a snapshot must go when its session does.
+    weak = weakref.proxy(session)
+    server = build_server(lambda _: weak, session.catalog, ListenHandler(bus) if live else None, live=live)
     options = server.create_initialization_options(NotificationOptions(live, live, live))
     initialized = False
 

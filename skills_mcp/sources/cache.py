@@ -34,7 +34,9 @@ def roots() -> Iterator[Path]:
     """The platform's cache folder, then a stand-in among temporary files for when that is full or read-only."""
     import platformdirs
 
-    user = "" if sys.platform == "win32" else f"-{os.getuid()}"
+    user = ""
+    if sys.platform != "win32":  # where temporary files are the user's own already
+        user = f"-{os.getuid()}"
     chosen = os.environ.get("SKILLS_MCP_CACHE_DIR") or platformdirs.user_cache_dir("skills-mcp", appauthor=False)
     # A folder of our own inside, so that pruning can never meet anything else of the user's.
     yield Path(chosen).expanduser().absolute() / "cache-v1"

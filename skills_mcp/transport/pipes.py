@@ -87,18 +87,21 @@ async def standard_pipes() -> AsyncIterator[Pipes]:
         transport, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), pipe)
     else:
         threading.Thread(target=_feed, args=(source, lines, loop), daemon=True).start()
-    if _can_wait_on(output):
-        os.set_blocking(output, False)
+    _set_blocking(output, False)
     try:
         yield Pipes(lines, output)
     finally:
         if transport:
             transport.close()
-        if _can_wait_on(output):
-            os.set_blocking(output, True)
+        _set_blocking(output, True)
         sys.stdout.flush()
         os.dup2(output, 1)
         os.close(output)
+
+
+def _set_blocking(descriptor: int, blocking: bool) -> None:
+    if sys.platform != "win32" and _can_wait_on(descriptor):
+        os.set_blocking(descriptor, blocking)
 
 
 def _can_wait_on(descriptor: int) -> bool:
