@@ -1,0 +1,244 @@
+"""Every interface on 20, 1,000 and 10,000 skills, and on awkward inputs at two sizes. Times are medians, in ms."""
+
+import itertools
+import random
+import re
+import shutil
+import socket
+import statistics
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import anyio
+import uvloop
+
+from benchmarks import data
+from benchmarks.contenders import FASTMCP, US, Contender, everyone
+from benchmarks.wire import HANDSHAKE, HELLO, Http, Stdio, listening, request, table, timed
+from skills_mcp import open_session
+from skills_mcp.format.document import write_skill
+
+Times = Iterator[tuple[str, float]]
+SIZES = (20, 1000, 10_000)
+
+
+def median(function, inputs) -> float:
+    return statistics.median(timed(function, given) for given in inputs)
+
+
+def shared_with_peers(server: Stdio, contender: Contender, names: list[str]) -> Times:
+    yield "load", median(lambda name: server.call(*contender.load(name)), names)
+    yield (
+        "resources/read, a file",
+        median(lambda n: server.call("resources/read", {"uri": f"skill://{n}/reference.md"}), names),
+    )
+    yield "resources/list, all pages", median(lambda _: server.every_page("resources/list", "resources"), range(3))
+    yield "skills/list, all pages", median(lambda _: server.every_page("skills/list", "skills"), range(3))
+    yield "skills/get", median(lambda name: server.call("skills/get", {"uri": f"skill://{name}/SKILL.md"}), names)
+
+
+def ours_alone(server: Stdio, folder: Path, names: list[str]) -> Times:
+    queries = [row["query"] for row in data.json_lines("queries-metatool.jsonl")[:200]]
+    ref = {
+        "type": "ref/resource",
+        "uri": server.call("resources/templates/list")["resourceTemplates"][0]["uriTemplate"],
+    }
+    yield "read_skill_file", median(lambda name: server.tool("read_skill_file", name=name, path="reference.md"), names)
+    yield "search_skills", median(lambda query: server.tool("search_skills", query=query), queries)
+    yield "search_skills, no query", median(lambda _: server.tool("search_skills"), range(20))
+    yield "prompts/list, all pages", median(lambda _: server.every_page("prompts/list", "prompts"), range(3))
+    yield "prompts/get", median(lambda name: server.call("prompts/get", {"name": name}), names)
+    yield (
+        "completion",
+        median(
+            lambda n: server.call("completion/complete", {"ref": ref, "argument": {"name": "name", "value": n[:3]}}),
+            names,
+        ),
+    )
+
+    def edit_until_found(word: str) -> None:
+        file.write_bytes(before + word.encode())
+        while f"- {names[0]}:" not in server.tool("search_skills", query=word):
+            time.sleep(0.005)
+
+    before = (file := folder / names[0] / "SKILL.md").read_bytes()
+    try:
+        yield "an edit, until search finds it", median(edit_until_found, (" zzqa", " yyxwvq", " qqjjkkpp"))
+    finally:
+        file.write_bytes(before)
+        time.sleep(2.1)
+
+
+def sessions(us: Contender, folder: Path, home: Path) -> Times:
+    async def over_http() -> float:
+        began, client = time.perf_counter(), await Http(port, HANDSHAKE).open()
+        seconds = time.perf_counter() - began
+        await client.close()
+        return seconds
+
+    def over_sse(_: object) -> None:
+        with (
+            socket.create_connection(("127.0.0.1", port)) as stream,
+            socket.create_connection(("127.0.0.1", port)) as posts,
+        ):
+            stream.sendall(b"GET /sse HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            events, body = (
+                (line for line in stream.makefile("rb") if line.startswith(b"data:")),
+                request("initialize", HELLO, HANDSHAKE),
+            )
+            head = (
+                b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+            )
+            posts.sendall(head % (next(events)[5:].strip(), len(body)) + body)
+            assert b"instructions" in next(events)
+
+    with listening(partial(us.command, folder), home) as (port, _):
+        uvloop.run(over_http())
+        time.sleep(3)
+        yield "open a session, HTTP", statistics.median(uvloop.run(over_http()) for _ in range(50))
+        yield "open a session, SSE", median(over_sse, range(50))
+
+
+def commands(us: Contender, folder: Path, home: Path, name: str) -> Times:
+    def run(arguments: list[object]) -> None:
+        subprocess.run(
+            [us.program[0], *map(str, arguments)], env=data.environment(home), capture_output=True, check=True
+        )
+
+    for command in (["check"], ["list"], ["search", "deploy"], ["show", name], ["install", "cursor"]):
+        yield f"command: {command[0]}", median(run, [[*command, folder]] * 3)
+    yield "command: doctor", median(run, [["doctor"]] * 3)
+    yield "command: uninstall", timed(run, ["uninstall", "cursor"])
+    yield "command: new", median(run, [["new", f"new-{number}"] for number in range(3)])
+
+
+async def python_api(folder: Path, names: list[str]) -> list[tuple[str, float]]:
+    for _ in ("empty cache", "warm cache"):
+        began, loads = time.perf_counter(), []
+        async with open_session(folder) as session:
+            opened = time.perf_counter() - began
+            for name in names:
+                began = time.perf_counter()
+                await session.load(name)
+                loads.append(time.perf_counter() - began)
+    return [("API: open_session", opened), ("API: load", statistics.median(loads))]
+
+
+def at_size(contenders: list[Contender], size: int) -> Iterator[tuple[str, str, float]]:
+    folder = data.library(size)
+    names, home, us = data.names(folder, 300), data.fresh("home"), contenders[0]
+    for contender in contenders:
+        with Stdio(contender.command(folder), home) as server:
+            server.greet()
+            if contender is us:
+                server.wait_for_index()
+                time.sleep(2)
+            yield from ((contender.name, *row) for row in shared_with_peers(server, contender, names))
+            if contender is us:
+                yield from ((US, *row) for row in ours_alone(server, folder, names))
+    with Stdio([*us.command(folder), "--journal", str(home / "journal")], home) as server:
+        server.greet().wait_for_index()
+        time.sleep(2)
+        yield US, "load, journal on", median(lambda name: server.tool("load_skill", name=name), names)
+    rows = itertools.chain(
+        sessions(us, folder, home), commands(us, folder, home, names[0]), anyio.run(python_api, folder, names)
+    )
+    yield from ((US, *row) for row in rows)
+    yield US, "plain I/O: read one SKILL.md", median(lambda name: (folder / name / "SKILL.md").read_bytes(), names)
+    yield US, "plain I/O: read every file", timed(lambda: [len(path.read_bytes()) for path in folder.glob("*/*")])
+
+
+def save_skill(folder: Path, body: str, description: str = "A skill.") -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "SKILL.md").write_bytes(write_skill({"name": folder.name, "description": description}, body))
+
+
+def awkward(us: Contender, scale: int) -> Times:
+    """`scale` is 1 or 10."""
+    chance = random.Random(5)
+
+    def chinese(length: int) -> str:
+        return "".join(chr(0x4E00 + int(chance.paretovariate(0.4)) % 3000) for _ in range(length))
+
+    def make(top: Path) -> None:
+        save_skill(top / "odd/many", "Many files.")
+        for number in range(100 * scale):
+            (top / f"odd/many/part{number % 10}").mkdir(exist_ok=True)
+            (top / f"odd/many/part{number % 10}/{number}.md").write_text("Text.")
+        save_skill(top / "odd/long", "A long file.")
+        (top / "odd/long/long.txt").write_text("A line of thirty characters..\n" * 100_000 * scale)
+        for number in range(100 * scale):
+            save_skill(top.joinpath("deep", *f"{number:07b}"[-7:], f"s{number}"), "Deep.")
+            save_skill(top / f"chinese/s{number}", chinese(3000), chinese(60))
+        shutil.make_archive(top / "packed", "zip", data.library(100 * scale))
+        shutil.copytree(data.library(100 * scale), top / "repository")
+        for step in (["init"], ["add", "."], ["commit", "-m", "Skills"]):
+            identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+            subprocess.run(["git", *identity, *step], cwd=top / "repository", check=True, capture_output=True)
+
+    def to_the_end() -> None:
+        arguments = {"name": "long", "path": "long.txt"}
+        while found := re.match(r'.*cursor="(.*)"', server.tool("read_skill_file", **arguments)):
+            arguments["cursor"] = found[1]
+
+    top = data.made_once(f"awkward-{scale}", make)
+    with Stdio(us.command(top / "odd"), data.fresh("home")) as server:
+        server.greet()
+        yield "100 / 1,000 files: load", median(lambda _: server.tool("load_skill", name="many"), range(30))
+        yield (
+            "100 / 1,000 files: read one",
+            median(lambda _: server.tool("read_skill_file", name="many", path="part7/7.md"), range(30)),
+        )
+        yield "3 / 30 MB file, paged to its end", timed(to_the_end)
+    with Stdio(us.command(top / "chinese"), data.fresh("home")) as server:
+        yield "100 / 1,000 Chinese skills: first search", timed(server.greet().wait_for_index)
+        yield (
+            "100 / 1,000 Chinese skills: search",
+            median(lambda _: server.tool("search_skills", query=chinese(12)), range(50)),
+        )
+    sources = {
+        "8 folders deep": top / "deep",
+        "in an archive": top / "packed.zip",
+        "in git": f"git+{(top / 'repository').as_uri()}",
+    }
+    for what, source in sources.items():
+        listing = partial(
+            subprocess.run,
+            [us.program[0], "list", source],
+            env=data.environment(data.fresh("home")),
+            capture_output=True,
+        )
+        for cache in ("empty", "warm"):
+            yield f"100 / 1,000 skills {what}: list, {cache} cache", timed(lambda run=listing: run(check=True))
+
+
+def shown(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds * 1000:,.0f}" if seconds >= 0.01 else f"{seconds * 1000:.2f}"
+
+
+def main() -> None:
+    data.use_scratch_cache()
+    contenders = [contender for contender in everyone() if contender.name != FASTMCP]
+    ours, peers = defaultdict(dict), defaultdict(lambda: defaultdict(list))
+    for size in SIZES:
+        for who, what, seconds in at_size(contenders, size):
+            if who == US:
+                ours[what][size] = seconds
+            else:
+                peers[what][size].append(seconds)
+    ends = (SIZES[0], SIZES[-1])
+    rows = [
+        [what, *map(shown, times.values()), *(shown(min(peers[what][size], default=None)) for size in ends)]
+        for what, times in ours.items()
+    ]
+    table(["ms", *(f"{size:,}" for size in SIZES), *(f"Best SDK, {size:,}" for size in ends)], rows)
+    small, large = (dict(awkward(contenders[0], scale)) for scale in (1, 10))
+    table(["ms", "Small", "Ten times"], [[what, shown(small[what]), shown(large[what])] for what in small])
+
+
+if __name__ == "__main__":
+    main()
