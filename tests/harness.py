@@ -102,9 +102,19 @@ def without_privilege():
 
 
 def needs(program):
-    """Skips without an outside program, except in CI, which installs them."""
-    missing = not shutil.which(program) and not os.environ.get("REQUIRE_OUTSIDE_PROGRAMS")
-    return pytest.mark.skipif(missing, reason=f"needs {program}, which .ci/run installs")
+    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
+
+
+def outside(what):
+    """For tests that need more than Python. When they are asked for, a missing program fails them."""
+    reason = f"needs {what}; .ci/run installs that, and sets OUTSIDE_TESTS=1"
+    return pytest.mark.skipif(not os.environ.get("OUTSIDE_TESTS"), reason=reason)
+
+
+def example(page, language, containing=""):
+    """The first block of code in a page of the docs that has the given text."""
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", (TOP / page).read_text(encoding="utf-8"), re.M | re.S)
+    return next(block for block in blocks if containing in block)
 
 
 class Process:
@@ -180,8 +190,9 @@ def post(server, message, headers=None, path="/mcp"):
     import httpx2
 
     accept = {"accept": "application/json, text/event-stream"}
+    trust = getattr(server, "trust", False)  # plain HTTP needs none, and loading the system's is slow
     return httpx2.post(
-        server.url + path, json=message, headers=accept | (headers or {}), timeout=PATIENCE, verify=False
+        server.url + path, json=message, headers=accept | (headers or {}), timeout=PATIENCE, verify=trust
     )
 
 
@@ -244,6 +255,7 @@ def varied_library(root):
     skill(root, "long", description="Plan a trip 🚀. " * 100)
     write(root / "windows" / "SKILL.md", skill_text("Windows Skill", description="Use when: saved").encode("utf-16"))
     write(root / "bare" / "SKILL.md", "# Bare\n\nNo frontmatter here.\n")
+    write(root / "bare/notes/a.md", "The conformance suite looks for a subfolder in the first skill.")
     write(root / "broken" / "SKILL.md", skill_text("broken", "caf\xe9").encode("cp1252"))
     return root
 

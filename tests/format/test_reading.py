@@ -7,6 +7,7 @@ from mcp.extensions.skills.catalog import SkillCatalog
 
 from skills_mcp.format.document import read_skill
 from skills_mcp.format.fix import fix_skill
+from skills_mcp.format.header import KNOWN_FIELDS
 from skills_mcp.format.problems import Unreadable
 from skills_mcp.format.skill import Argument
 from tests.harness import TOP, ids, refusal, session_of, write
@@ -239,9 +240,7 @@ def test_file_that_cannot_be_read_is_refused_with_its_reason(text, reason):
         read_skill(text.encode(), "trip")
 
 
-KEYS = st.sampled_from(
-    ["name", "description", "metadata", "license", "compatibility", "allowed-tools", "arguments", "argument-hint", "when_to_use", "max-ticks", "user-invocable", "disable-model-invocation", "Name", "other", "1", "<<", "-"]
-)
+KEYS = st.sampled_from([*KNOWN_FIELDS, "Name", "other", "1", "<<", "-"])
 PIECES = st.sampled_from(
     [*" \n\t\r:#-[]{},\"'&*!|>?%@`\\~é\x85", "\n  ", "\n- ", ": ", "a", "1.0", "no", "&a ", "*a", "---"]
 )

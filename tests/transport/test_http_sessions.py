@@ -1,4 +1,3 @@
-import gc
 import weakref
 
 import anyio
@@ -20,7 +19,6 @@ async def listing(client):
 
 
 def freed(snapshot):
-    gc.collect()
     return snapshot() is None
 
 

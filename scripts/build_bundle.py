@@ -1,0 +1,62 @@
+"""Build a Claude Desktop bundle: python scripts/build_bundle.py [OUTPUT.mcpb]
+
+The bundle holds the package and its pyproject.toml. Claude Desktop installs the dependencies with its own uv.
+"""
+
+import json
+import runpy
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+TOP = Path(__file__).parent.parent
+
+
+def manifest() -> dict[str, object]:
+    project = tomllib.loads((TOP / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    host = runpy.run_path(str(TOP / "skills_mcp/cli/hosts.py"))["HOSTS"]["claude-desktop"]
+    sizes = ["--catalog-chars", str(host.catalog_chars), "--page-bytes", str(host.page_bytes)]
+    return {
+        "manifest_version": "0.4",
+        "name": project["name"],
+        "display_name": "Skills",
+        "version": runpy.run_path(str(TOP / "skills_mcp/version.py"))["__version__"],
+        "description": project["description"],
+        "author": {"name": "The skills-mcp maintainers"},
+        "server": {
+            "type": "uv",
+            "entry_point": "skills_mcp/__main__.py",
+            "mcp_config": {
+                "command": "uv",
+                "args": ["run", "--directory", "${__dirname}", "skills-mcp", "serve", *sizes, "${user_config.folders}"],
+            },
+        },
+        "user_config": {
+            "folders": {
+                "type": "directory",
+                "title": "Skill folders",
+                "description": "Folders that hold skills, at any depth.",
+                "multiple": True,
+                "required": True,
+            }
+        },
+        "tools_generated": True,
+        "prompts_generated": True,
+        "compatibility": {"platforms": ["darwin", "win32", "linux"], "runtimes": {"python": ">=3.11 <4"}},
+    }
+
+
+def main() -> None:
+    output = Path(sys.argv[1] if len(sys.argv) > 1 else TOP / "dist/skills-mcp.mcpb")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    files = [TOP / "pyproject.toml", TOP / "README.md", *sorted((TOP / "skills_mcp").rglob("*.py"))]
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as bundle:
+        bundle.writestr("manifest.json", json.dumps(manifest(), indent=2))
+        for file in files:
+            bundle.write(file, file.relative_to(TOP).as_posix())
+    print(output)
+
+
+if __name__ == "__main__":
+    main()
