@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
+from pathlib import PurePath
 
 from skills_mcp.catalog.budget import catalog_text
 from skills_mcp.catalog.ids import Origin, Served, assign_ids, precedence
@@ -50,6 +51,7 @@ class Snapshot:
         self.listings = tuple(listings)
         self.contested = frozenset(copies)
         self._options = options
+        self._labels = labels
         self._unserved: set[tuple[int, str]] = set()
         self._spares: list[Served] = []
         skills = [skill for skill in alone if self._select(skill)] if options.selects else list(alone)
@@ -167,11 +169,16 @@ class Snapshot:
 
     def skipped_as(self, name: str) -> Problem | None:
         """Why the skill in a folder or archive of this name could not be read."""
-        for problem in self.skipped:
-            folder = _folder_of(problem).rpartition("/")[2]
-            if folder and fold(name) in (fold(folder), fit_name(folder), fold(folder).rpartition(".")[0]):
-                return problem
-        return None
+        return self._skipped_by_name.get(fold(name))
+
+    @cached_property
+    def _skipped_by_name(self) -> dict[str, Problem]:
+        by_name = {}
+        for source, problem in self.problems():
+            if problem.level == "skipped":
+                folder = fold(PurePath(_folder_of(problem) or self._labels[source]).name)
+                by_name |= dict.fromkeys((folder, fit_name(folder), folder.rpartition(".")[0] or folder), problem)
+        return by_name
 
     def ids_by_origin(self, names: frozenset[str]) -> dict[Origin, str]:
         return {s.origin: s.id for s in (*self.skills, *self._spares) if s.entry.name in names}

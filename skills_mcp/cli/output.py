@@ -69,8 +69,11 @@ def say_table(rows: Iterable[tuple[str, str]]) -> None:
 
 
 def say_text(text: str) -> None:
-    """Many lines: exact in a pipe, and harmless on a terminal."""
-    print(printable(text) if sys.stdout.isatty() else text)
+    """Many lines: harmless on a terminal, and in a pipe exact, as UTF-8 whatever the locale."""
+    if sys.stdout.isatty():
+        print(printable(text))
+    else:
+        click.echo(text.encode(errors="replace"))
 
 
 def say_json(value: object) -> None:

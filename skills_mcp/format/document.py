@@ -55,7 +55,7 @@ def read_skill(raw: bytes, folder: str) -> Document:
     if raw.startswith(_BYTE_ORDER_MARKS):
         header.report("layout", "The file starts with a byte-order mark.")
     elif layout.opening and not layout.tidy:
-        header.report("layout", "There is something before or beside a line of ---.")
+        header.report("layout", "There is something before or beside a line of ---, or a line ends in CR alone.")
     fields = Fields(header)
     typed_name = fields.text("name")
     name = fit_name(typed_name or folder, folder)

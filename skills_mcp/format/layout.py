@@ -41,6 +41,8 @@ class Layout(NamedTuple):
 
     @property
     def tidy(self) -> bool:
+        if "\r" in self.header and "\r" in self.header.replace("\r\n", ""):
+            return False
         return not self.lead and self.opening in ("---\n", "---\r\n") and self.closing in ("---", self.opening)
 
 

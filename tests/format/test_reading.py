@@ -103,6 +103,7 @@ def test_description_is_read_as_typed(typed, meant):
         "---\rname: trip\rdescription: Plan.\r---\r\rBody.\r",
         "  \n\t\n---\t\nname: trip\ndescription: Plan.\n----\nBody.",
         "---\nname: trip\ndescription: Plan.\n...\nBody.\n",
+        "---\nname: trip\rdescription: Plan.\n---\nBody.\n",
         "---\nname:trip\ndescription:Plan.\n---\nBody.\n",
         "---\nname:\xa0trip\ndescription\uff1aPlan.\n---\nBody.\n",
         "---\nName: trip\nDescription: Plan.\n---\nBody.\n",

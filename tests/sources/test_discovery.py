@@ -18,6 +18,11 @@ async def test_source_may_be_one_skill_or_its_file(root):
             assert (await session.read("solo", "a.md")).text == "A"
 
 
+async def test_source_that_is_one_unreadable_skill_gives_its_reason(root):
+    async with session_of(write(root / "solo/SKILL.md", "").parent) as session:
+        assert "The file is empty" in await refusal(session.load("solo"))
+
+
 async def test_hidden_folders_are_searched_but_for_a_few_whole_names(root):
     for path in (".claude/skills/a", "my_node_modules/b", ".github/c", "node_modules/d", ".git/e", ".disabled/f"):
         skill(root, path)
