@@ -40,12 +40,13 @@ class Fields:
     def repair(self, field: str, value: Value | None, code: str, message: str) -> None:
         """Record a problem, and put `value` in the field's place. None removes the field."""
         key = self._keys.get(field, field)
+        if key != field and field not in self.conforming:
+            return  # misspelt, so hosts take it as an unknown field whatever its value
         self.header.report(code, message, key)
-        key = field if field in self.conforming else key
         if value is None:
-            self.conforming.pop(key, None)
+            self.conforming.pop(field, None)
         else:
-            self.conforming[key] = value
+            self.conforming[field] = value
 
     def _get(self, field: str) -> Value | None:
         return self.header.fields[self._keys[field]] if field in self._keys else None

@@ -24,6 +24,7 @@ _NOT_TEXT = re.compile(
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
 _SAFE_UNQUOTED = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][\w-]*", re.IGNORECASE | re.ASCII)
+_TIGHT_HASH = re.compile(r"""#(?<=["'\]}|>]#)""")
 _LONGEST_NUMBER = 200
 
 
@@ -64,6 +65,9 @@ class YamlMapping:
         try:
             self._next = _Loader(text).get_event
             self.fields = self._document()
+            if "#" in text and _TIGHT_HASH.search(text):
+                # libyaml starts a comment at "a"#b, and so drops text. Where it has, another letter breaks the parse.
+                YamlMapping(_TIGHT_HASH.sub("x", text))
         except (yaml.YAMLError, UnicodeError) as error:
             if "nesting depth" in (getattr(error, "problem", None) or ""):  # libyaml's own limit, met as it looks ahead
                 check_depth(limits.FRONTMATTER_LEVELS + 1)
