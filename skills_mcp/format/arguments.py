@@ -30,6 +30,8 @@ class Arguments:
         """From words, from a JSON object, or from the same as a mapping."""
         if isinstance(given, Mapping):
             return cls(json.dumps(dict(given), ensure_ascii=False, default=str) if given else "", given)
+        if not isinstance(given, str | None):
+            raise TypeError(f"Arguments are a string or a mapping, not a {type(given).__name__}.")
         if given and given.lstrip().startswith("{"):
             try:
                 named = json.loads(given)
@@ -45,10 +47,17 @@ class Arguments:
         named = {name: values[name] for name in (*declared, *values) if values.get(name)}
         return cls(" ".join(map(_as_word, named.values())), named)
 
+    def for_names(self, declared: Sequence[str]) -> "Arguments":
+        """Words that are all `name=value`, of declared names, are named values."""
+        pairs = [word.partition("=") for word in self._words] if declared and self.named is None else []
+        if pairs and all(equals and name in declared for name, equals, _ in pairs):
+            return Arguments(self.text, {name: value for name, _, value in pairs})
+        return self
+
     def checked_as(self, values: Mapping[str, Any], declared: Sequence[str]) -> "Arguments":
-        """With validated values in place of those given. Words past the declared ones stay."""
+        """With validated values in place of those given. Whatever else was given stays."""
         extra = self._words[len(declared) :] if self.named is None else ()
-        return Arguments(self.text or Arguments.parse(values).text, values, tuple(extra))
+        return Arguments(self.text or Arguments.parse(values).text, {**(self.named or {}), **values}, tuple(extra))
 
     def by_name(self, declared: Sequence[str]) -> dict[str, Any]:
         return dict(zip(declared, self._words, strict=False) if self.named is None else self.named)
@@ -115,7 +124,7 @@ def _placeholders(declared: tuple[str, ...], base_dir: bool) -> re.Pattern[str]:
     forms = [_PLACES, r"ARGUMENTS\[(?P<index>[0-9]{1,9})\]", r"ARGUMENTS(?![A-Za-z0-9_])"]
     if declared:
         names = "|".join(map(re.escape, sorted(declared, key=len, reverse=True)))
-        forms += [r"(?P<number>[0-9]{1,9})(?![0-9])", rf"(?P<name>{names})(?![A-Za-z0-9_])"]
+        forms += [r"(?P<number>[0-9]{1,9})(?![.,]?[0-9])", rf"(?P<name>{names})(?![A-Za-z0-9_])"]
     # A pattern that can open only with "$" is found ten times as fast, so the other form is added only when needed.
     return re.compile(rf"\$(?:{'|'.join(forms)})" + (f"|{re.escape(_BASE_DIR)}" if base_dir else ""))
 

@@ -54,8 +54,8 @@ def read_skill(raw: bytes, folder: str) -> Document:
     header = Header(layout)
     if raw.startswith(_BYTE_ORDER_MARKS):
         header.report("layout", "The file starts with a byte-order mark.")
-    elif layout.opening and not layout.tidy:
-        header.report("layout", "There is something before or beside a line of ---, or a line ends in CR alone.")
+    elif layout.has_frontmatter and not layout.tidy:
+        header.report("layout", "The frontmatter does not stand first, between two plain lines of ---.")
     fields = Fields(header)
     typed_name = fields.text("name")
     name = fit_name(typed_name or folder, folder)
@@ -78,7 +78,7 @@ def read_skill(raw: bytes, folder: str) -> Document:
         conforms=fields.finish(),
         fingerprint=fingerprint(raw),
     )
-    if not layout.opening:
+    if not layout.has_frontmatter:
         header.problems[:] = [Problem("no-frontmatter", "The folder and the first paragraph stand in for frontmatter.")]
     return Document(raw, layout, header, skill, fields.conforming)
 

@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Iterable
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import pairwise
 
 from skills_mcp.format import limits
 from skills_mcp.format.header import KNOWN_FIELDS, PROSE_FIELDS, Header
@@ -14,6 +17,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false
 _TOOL = re.compile(r"(?:[^\s,()]++|\((?:[^()]++|\([^()]*+\))*+\)|[()])++")
 _ARGUMENT_NAME = re.compile(r"[^\W\d][\w-]*")
 _HASH_WORD = re.compile(r"\s#\S")
+_REQUIRED = ("name", "description")
 _SPELLINGS = {re.sub("[-_]", "", field): field for field in KNOWN_FIELDS if field != "metadata"}
 
 
@@ -24,23 +28,24 @@ class Fields:
         self.header = header
         self.conforming = dict(header.fields)
         self._keys = {key: key for key in header.fields}
-        for key in header.fields:
-            field = _SPELLINGS.get(key.lower().replace("-", "").replace("_", ""), key)
+        for before, key in pairwise(["", *header.fields]):
+            # "Use when: ..." on the line after the description is meant as more of it.
+            field = "when_to_use" if before == "description" and " " in key else meant_by(key)
             if field not in self._keys:
                 self._respell(key, field)
 
     def _respell(self, key: str, field: str) -> None:
         self._keys[field] = key
-        if field in ("name", "description"):
+        if field in _REQUIRED:
             self.conforming = {field if old == key else old: value for old, value in self.conforming.items()}
-            self.header.report("field-case", f"{key} is read as {field}.", key)
-        else:
-            self.header.report("field-spelling", f"{key} is read as {field}.", key)
+        self.header.report(
+            "field-name" if field in _REQUIRED else "field-spelling", f"{quoted(key)} is read as {field}.", key
+        )
 
     def repair(self, field: str, value: Value | None, code: str, message: str) -> None:
         """Record a problem, and put `value` in the field's place. None removes the field."""
         key = self._keys.get(field, field)
-        if key != field and field not in self.conforming:
+        if key != field and field not in _REQUIRED:
             return  # misspelt, so hosts take it as an unknown field whatever its value
         self.header.report(code, message, key)
         if value is None:
@@ -60,7 +65,7 @@ class Fields:
             self.repair(field, typed, "hash-in-text", f"YAML drops the text of {field} from the # on; it is kept.")
             return typed
         if type(value) is str:
-            return value.strip()
+            return f"{key}: {value.strip()}" if " " in key and meant_by(key) != field else value.strip()
         if _is_null(value) and (field != "name" or value in ("", "~")):
             if field in ("license", "compatibility"):
                 self.repair(field, None, "not-text", f"{field} has no value.")
@@ -95,6 +100,8 @@ class Fields:
             return ()
         if isinstance(value, list):
             tools = tuple(filter(None, (_flat(item).strip() for item in value)))
+            if any(tool.count("(") != tool.count(")") for tool in tools):  # YAML split [Bash(a, b)] at its comma
+                tools = split_tools(", ".join(tools))
         else:
             tools = () if _is_null(value) else split_tools(_flat(value))
         if type(value) is not str:
@@ -132,7 +139,7 @@ class Fields:
         if not isinstance(value, dict):
             value = {} if _is_null(value) else {"value": value}
         strings: dict[str, Value] = {
-            key: str(item) if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
+            key: str(item) if isinstance(item, str) else json.dumps(as_json(item), ensure_ascii=False)
             for key, item in value.items()
         }
         self.repair("metadata", strings, "bad-metadata", "metadata is not a map of strings.")
@@ -162,6 +169,22 @@ class Fields:
         if self.header.stray:
             self.keep("stray-text", "\n".join(self.header.stray).strip())
         return all(problem.level == "note" for problem in self.header.problems)
+
+
+@lru_cache(maxsize=1024)
+def meant_by(key: str) -> str:
+    """The field that a key is a slip for, or the key itself. Only long names can be told from a typo."""
+    plain = re.sub("[-_ ]", "", key.lower())
+    if plain in _SPELLINGS:
+        return _SPELLINGS[plain]
+    for spelling, field in _SPELLINGS.items():
+        if (
+            len(spelling) > 10
+            and spelling[:3] == plain[:3]
+            and SequenceMatcher(None, spelling, plain[:40]).ratio() > 0.9
+        ):
+            return field
+    return key
 
 
 def fields_of(skill: Skill) -> dict[str, Value]:

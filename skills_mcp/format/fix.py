@@ -5,12 +5,13 @@ import re
 from msgspec import structs
 
 from skills_mcp.format.document import Document, read_skill
+from skills_mcp.format.fields import meant_by
 from skills_mcp.format.problems import Problem, Unreadable
 from skills_mcp.format.skill import Skill
 from skills_mcp.format.text import unix_lines
 from skills_mcp.format.yaml_values import Value, write_yaml
 
-_LOSSLESS = {"invalid-yaml", "hash-in-text", "not-text", "field-case", "no-name", "no-description", "tools-not-string"}
+_LOSSLESS = {"invalid-yaml", "hash-in-text", "not-text", "field-name", "no-name", "no-description", "tools-not-string"}
 _CLEAR_FLAG = re.compile("true|false|yes|no|on|off|1|0", re.IGNORECASE)
 _HASH = re.compile(r"(?:^|(?<=\s))#")
 
@@ -20,7 +21,7 @@ def fix_skill(raw: bytes, folder: str) -> bytes:
     document = read_skill(raw, folder)
     layout, header = document.layout, document.header
     codes = {problem.code for problem in document.problems}
-    if "<" in layout.lead or "odd-character" in codes:
+    if layout.body != layout.rest or "`" in layout.opening or codes & {"odd-character", "bad-indent"}:
         return raw
     lines = unix_lines(layout.header).split("\n")[:-1]
     keys = {problem.field for problem in document.problems if problem.field and problem.level == "repaired"}
@@ -66,7 +67,7 @@ def _is_lossless(document: Document, problem: Problem) -> bool:
 
 
 def _written_again(document: Document, key: str) -> list[str]:
-    field = key if key in document.conforming else key.lower()
+    field = key if key in document.conforming else meant_by(key)
     value = document.conforming.get(field)
     if isinstance(value, dict) and isinstance(own := document.header.fields[key], dict):
         value = {name: value[name] for name in own}  # without what was kept there for hosts

@@ -7,6 +7,8 @@ is still invalid is taken as typed.
 import re
 import textwrap
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import frontmatter
@@ -61,9 +63,13 @@ class Header(BaseHandler):
         try:
             mapping = YamlMapping(text)
         except InvalidYaml:
-            fields = self._each_field(textwrap.dedent(text.expandtabs(2)).split("\n")[:-1], 0, "", 1)
+            lines = textwrap.dedent(text.expandtabs(2)).split("\n")[:-1]
+            fields = self._each_field(self._outdent(lines), 0, "", 1)
             if not self.problems:
-                self._report("yaml-feature", "The fields are valid one by one, but not together.", 0)
+                tab = next((at for at, line in enumerate(self.lines) if "\t" in line), None)
+                self._report(
+                    "bad-indent", "The fields are not lined up." if tab is None else "The line has a tab.", tab or 0
+                )
             return fields
         self.starts = mapping.starts
         for code, message, line in mapping.unportable:
@@ -78,10 +84,14 @@ class Header(BaseHandler):
     def span(self, key: str) -> slice:
         """The lines of a field, less the blank lines and comments after it."""
         start = self.starts[key]
-        stop = min((line for line in self.starts.values() if line > start), default=len(self.lines))
+        stop = self._ends[start]
         while stop > start + 1 and (self.lines[stop - 1].startswith("#") or not self.lines[stop - 1].strip()):
             stop -= 1
         return slice(start, stop)
+
+    @cached_property
+    def _ends(self) -> dict[int, int]:
+        return dict(pairwise([*sorted(set(self.starts.values())), len(self.lines)]))
 
     def lines_of(self, key: str) -> list[str]:
         """A field's source, or nothing if it has no line to itself."""
@@ -97,7 +107,19 @@ class Header(BaseHandler):
         self._report(code, message, self.starts.get(key, -1), key)
 
     def _report(self, code: str, message: str, line: int, key: str = "") -> None:
-        self.problems.append(Problem(code, message, self._first_line + line, field=key))
+        self.problems.append(Problem(code, message, max(1, self._first_line + line), field=key))
+
+    def _outdent(self, lines: list[str]) -> list[str]:
+        """A field of ours that is indented under another's unquoted text is a field, not more of that text."""
+        fields, under_text = {found["key"] for found in map(_KEY.match, lines) if found}, False
+        for at, line in enumerate(lines):
+            found = _KEY.match(line.lstrip())
+            if not line.startswith(" "):
+                under_text = bool(found) and _value_lines([line])[0].strip()[:1].isalnum()
+            elif under_text and found and found["key"] in KNOWN_FIELDS and found["key"] not in fields:
+                self._report("bad-indent", f"{found['key']} is indented.", at)
+                lines[at] = line.lstrip()
+        return lines
 
     def _each_field(self, lines: list[str], offset: int, parent: str, depth: int) -> dict[str, Value]:
         check_depth(depth)
@@ -130,7 +152,10 @@ class Header(BaseHandler):
         nested = not _COMMENT.sub("", first).strip() and key not in PROSE_FIELDS
         if nested and _KEY.match(opening):
             return self._each_field(inner, line + 1, top, depth + 1)
-        self._report("invalid-yaml", f"The value of {key} is not valid YAML, so it is read as typed.", line, top)
+        fault = (
+            "is not valid YAML" if re.match(r"[^:]*:(?: |$)", lines[0]) else "has no plain colon and space before it"
+        )
+        self._report("invalid-yaml", f"The value of {key} {fault}, so it is read as typed.", line, top)
         if nested and opening.startswith("- "):
             items = _groups(inner, re.compile("- "))
             return [_as_typed([item[0][2:], *item[1:]]) for _, item in items if item[0].startswith("- ")]

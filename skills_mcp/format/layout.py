@@ -10,6 +10,11 @@ from skills_mcp.format.text import decode, unix_lines
 _END = r"[ \t\xa0]*+(?:\r\n?|\n|\Z)"
 _OPENING = re.compile(rf"(?P<lead>(?:[\s\ufeff]++|<!--.*?-->)*+)-{{3,}}+{_END}", re.DOTALL)
 _CLOSING = re.compile(rf"[\r\n](?:-{{3,}}+|\.\.\.){_END}")
+_FENCE = rf"(?:(?:\\?-){{3,}}+|[\u2013\u2014]++-?|```\w*+){_END}"
+_MISPLACED = re.compile(
+    rf"(?P<lead>\s*+(?:#[^\r\n]*+\s++)?)(?P<opening>(?:{_FENCE}\s*+)*+)(?=(?i:name|description):)"
+    rf"(?P<header>(?:(?!{_FENCE})[ \t]*+\S[^\r\n]*+(?:\r\n?|\n))++)(?P<closing>(?:(?!```\w){_FENCE})*+)"
+)
 _LOOKS_LIKE_FIELDS = re.compile(r"""^[ \t{]*+["']?\w[\w.-]*+["']?[ \t]*+[:\uff1a]""", re.MULTILINE)
 _NOT_A_COMMENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 _BLANK_LINES = re.compile(r"(?:[ \t]*+\n)*+")
@@ -25,9 +30,13 @@ class Layout(NamedTuple):
     rest: str
 
     @property
+    def has_frontmatter(self) -> bool:
+        return bool(self.opening or self.header)
+
+    @property
     def body(self) -> str:
-        """All that is not frontmatter, as saved. A comment above the frontmatter belongs to it."""
-        return self.lead.lstrip() + self.rest if "<" in self.lead else self.rest
+        """All that is not frontmatter, as saved. A comment or title above the frontmatter belongs to it."""
+        return self.lead.lstrip() + self.rest if self.lead.replace("\ufeff", "").strip() else self.rest
 
     @property
     def instructions(self) -> str:
@@ -37,7 +46,7 @@ class Layout(NamedTuple):
     @property
     def first_line(self) -> int:
         """The number of the header's first line."""
-        return unix_lines(self.lead).count("\n") + 2
+        return unix_lines(self.lead + self.opening).count("\n") + 1
 
     @property
     def tidy(self) -> bool:
@@ -48,9 +57,15 @@ class Layout(NamedTuple):
 
 def split(raw: bytes) -> Layout:
     text = _text_of(raw)
-    opening = _OPENING.match(text)
-    if not opening:
-        return Layout("", "", "", "", text)
+    layout = _between_fences(text) or _misplaced(text) or Layout("", "", "", "", text)
+    if len(layout.header.encode()) > limits.FRONTMATTER_BYTES:
+        raise Unreadable("over-limit", f"The frontmatter is over {limits.size_in_words(limits.FRONTMATTER_BYTES)}.")
+    return layout
+
+
+def _between_fences(text: str) -> Layout | None:
+    if not (opening := _OPENING.match(text)):
+        return None
     start = opening.end()
     closing = _CLOSING.search(text, start - 1)
     header = text[start : closing.start() + 1] if closing else text[start:]
@@ -58,15 +73,22 @@ def split(raw: bytes) -> Layout:
     if not closing and _LOOKS_LIKE_FIELDS.match(lines.lstrip()):
         raise Unreadable("unclosed-frontmatter", "The frontmatter has no closing line of ---.")
     if not closing or (not _LOOKS_LIKE_FIELDS.search(lines) and _NOT_A_COMMENT.search(lines)):
-        return Layout("", "", "", "", text)  # the dashes are a rule in Markdown
-    if len(header.encode()) > limits.FRONTMATTER_BYTES:
-        raise Unreadable("over-limit", f"The frontmatter is over {limits.size_in_words(limits.FRONTMATTER_BYTES)}.")
+        return None  # the dashes are a rule in Markdown
     return Layout(opening["lead"], text[opening.end("lead") : start], header, closing[0][1:], text[closing.end() :])
 
 
+def _misplaced(text: str) -> Layout | None:
+    """Fields at the top, or under the title, whose fences are missing or were changed by an editor."""
+    if text.startswith(("+++", "{\\rtf")):
+        raise Unreadable("wrong-format", "The frontmatter is TOML." if text[0] == "+" else "The file is rich text.")
+    found = _MISPLACED.match(text)
+    if not found or not re.search(r"(?:^|[\r\n])(?i:description):", found["header"]):
+        return None
+    return Layout(found["lead"], found["opening"], found["header"], found["closing"], text[found.end() :])
+
+
 def _text_of(raw: bytes) -> str:
-    if len(raw) > limits.SKILL_BYTES:
-        raise Unreadable("over-limit", f"The file is over {limits.size_in_words(limits.SKILL_BYTES)}.")
+    limits.check_size(len(raw), limits.SKILL_BYTES)
     try:
         text = decode(raw)
     except UnicodeDecodeError as error:

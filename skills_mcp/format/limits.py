@@ -1,5 +1,7 @@
 """Every limit on input. Past one of these, input is refused at once and with a reason."""
 
+from skills_mcp.format.problems import Unreadable
+
 KIB = 1024
 MIB = 1024 * KIB
 
@@ -28,3 +30,18 @@ def size_in_words(size: int) -> str:
         if size >= unit:
             return f"{round(size / unit, 1):g} {name}"
     return f"{size} bytes"
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise Unreadable("over-limit", f"The file is over {size_in_words(limit)}.")
+
+
+def check_file_count(supporting: int) -> None:
+    if supporting + 1 > FILES_PER_SKILL:
+        raise Unreadable("over-limit", f"The skill has over {FILES_PER_SKILL:,} files.")
+
+
+def check_skill_count(skills: int) -> None:
+    if skills > SKILLS:
+        raise Unreadable("over-limit", f"The source has over {SKILLS:,} skills.")

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import webencodings
 
@@ -67,3 +68,8 @@ def fold(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def many(given: Sequence[str]) -> list[str]:
+    """A string where several were expected is one of them, not its letters."""
+    return [given] if isinstance(given, str) else list(given)

@@ -18,6 +18,7 @@ def fill(body, given="", declared=(), plugin=""):
         ("awk $1 at $5", "a b", (), "awk $1 at $5\n\nARGUMENTS: a b"),
         ("$0 $days $7", "Oslo 3", ("city", "days"), "Oslo 3 $7"),
         ("$city/$days/$cityscape", "Oslo", ("city", "days"), "Oslo//$cityscape"),
+        ("$0.50 or $1,000 for $0.", "tea now", ("item",), "$0.50 or $1,000 for tea.\n\nARGUMENTS: now"),
         ("$to $to-do", "a b", ("to", "to-do"), "a b"),
         ("$0 $1", '{"days": 3, "city": "Oslo"}', ("city", "days"), "Oslo 3"),
         ("$city", '{"city": "Oslo", "pace": "very slow"}', ("city",), 'Oslo\n\nARGUMENTS: pace="very slow"'),

@@ -18,6 +18,7 @@ def fixed(header):
         ),
         ("name: trip\ndescription: Post to #ops now", 'name: trip\ndescription: "Post to #ops now"'),
         ("name: Trip\ndescription: Plan.", "name: trip\ndescription: Plan."),
+        ("name: trip\ndescripton: Plan.", 'name: trip\ndescription: "Plan."'),
         ("description: Plan.", "name: trip\ndescription: Plan."),
         ("name: trip\ndescription:", 'name: trip\ndescription: "Body."'),
         (

@@ -105,6 +105,14 @@ def test_description_is_read_as_typed(typed, meant):
         "  \n\t\n---\t\nname: trip\ndescription: Plan.\n----\nBody.",
         "---\nname: trip\ndescription: Plan.\n...\nBody.\n",
         "---\nname: trip\ndescription: Plan.\nLicense: [a]\nlicense:\n---\nBody.\n",
+        "name: trip\ndescription: Plan.\n---\nBody.\n",
+        "name: trip\r\ndescription: Plan.\r\n\r\nBody.\r\n",
+        "\\---\n\nname: trip\ndescription: Plan.\n\\---\nBody.\n",
+        "\u2014\nname: trip\ndescription: Plan.\n\u2014\nBody.\n",
+        "```yaml\n---\nname: trip\ndescription: Plan.\n---\n```\nBody.\n",
+        "---\nname: trip\n  description: Plan.\n---\nBody.\n",
+        "---\nname: trip\ndescripton: Plan.\n---\nBody.\n",
+        '---\nName:\n- ""\ndescription: Plan.\n---\nBody.\n',
         "---\nname: trip\rdescription: Plan.\n---\nBody.\n",
         "---\nname:trip\ndescription:Plan.\n---\nBody.\n",
         "---\nname:\xa0trip\ndescription\uff1aPlan.\n---\nBody.\n",
@@ -128,6 +136,21 @@ def test_comment_above_the_frontmatter_hides_no_field():
     document = read_skill(b"<!-- MIT -->\n---\ndescription: Plan.\ndisable-model-invocation: true\n---\nBody.", "trip")
     assert document.skill.disable_model_invocation
     assert document.layout.instructions == "<!-- MIT -->\nBody."
+
+
+def test_title_above_the_frontmatter_stays_in_the_body():
+    raw = b"# Trips\n\n---\nname: trip\ndescription: Plan.\n---\nBody."
+    document = read_skill(raw, "x")
+    assert (document.skill.description, document.layout.instructions) == ("Plan.", "# Trips\n\nBody.")
+    assert fix_skill(raw, "x") == raw
+
+
+def test_slips_around_other_fields():
+    assert with_fields("Use when: asked.").skill.summary == "Plan. Use when: asked."
+    assert not with_fields("enable-model-invocation: true").skill.disable_model_invocation
+    assert with_fields("allowed-tools: [Read, Bash(a, b)]").skill.allowed_tools == ("Read", "Bash(a, b)")
+    assert with_fields("metadata: {x: [1, true, null]}").for_hosts()[1]["metadata"] == {"x": "[1, true, null]"}
+    assert [(p.code, p.line) for p in with_fields("metadata:\n\ta: b").problems] == [("bad-indent", 5)]
 
 
 async def test_instructions_inside_the_frontmatter_are_not_lost(root):
@@ -186,7 +209,9 @@ def test_flags_in_every_spelling(yes, no):
     assert not with_fields(f"disable-model-invocation: {no}").skill.disable_model_invocation
 
 
-@pytest.mark.parametrize("line", ["disable-model-invocation: ture", "disable_model_invocation: true"])
+@pytest.mark.parametrize(
+    "line", ["disable-model-invocation: ture", "disable_model_invocation: true", "disable-model-invokation: true"]
+)
 def test_slip_in_a_restriction_still_restricts(line):
     assert with_fields(line).skill.disable_model_invocation
 
@@ -233,6 +258,8 @@ DEEP_ALIASES = "a0: &a0 []\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in ra
         ("---\na: " + "x" * 70_000 + "\n---\nBody.", "64 KiB"),
         ("x" * (4 * 1024 * 1024 + 1), "4 MiB"),
         ("---\nname: trip\ndescription: Plan.\n\nBody.", "closing line"),
+        ("+++\nname = 'trip'\n+++\nBody.", "TOML"),
+        ("{\\rtf1 ---}", "rich text"),
         ("-\0-\0-\0\n\0", "UTF-8"),
         ("---\nname: trip\n---\n", "empty"),
     ],
