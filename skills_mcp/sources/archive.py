@@ -73,6 +73,8 @@ def _name(info: zipfile.ZipInfo) -> str:
 def _into_cache(path: str, archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]) -> str:
     def write(tree: TreeWriter) -> None:
         for name, info in members.items():
+            if info.header_offset < 0:
+                raise zipfile.BadZipFile  # or the seek would fail as if the cache had
             with archive.open(info) as member:
                 chunks = iter(partial(member.read, limits.MIB), b"")
                 tree.add_file(name, chunks, executable=bool(info.external_attr >> 16 & stat.S_IXUSR))

@@ -1,5 +1,6 @@
 """The disposable cache: a private folder of items, each safe to delete at any time."""
 
+import json
 import logging
 import os
 import shutil
@@ -152,21 +153,20 @@ def prune(max_bytes: int = MAX_BYTES) -> None:
                     excess -= size
 
 
-def seal_of(folder: Path) -> bytes:
-    """Changes if any file is added, removed or written to. Running a skill's Python scripts does not change it."""
-    facts = []
-    for parent, folders, names in os.walk(folder / "files"):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        for name in names:
-            if not name.startswith(".tantivy-"):  # lock files, which readers make too
-                status = os.lstat(path := os.path.join(parent, name))
-                facts.append((path[len(str(folder)) :], status.st_size, status.st_mtime_ns))
-    return b"%x" % fingerprint(repr(sorted(facts)))
+def seal(folder: Path) -> bytes:
+    """Declare `folder/files` complete, by listing each file with its size and time. Returns the list."""
+    top = folder / "files"
+    facts: list[list[object]] = []
+    for parent, _, names in os.walk(top):
+        paths = (os.path.join(parent, name) for name in names if not name.startswith(".tantivy-"))  # its lock files
+        facts += ([path[len(str(top)) + 1 :], *_size_and_time(path)] for path in paths)
+    write_atomically(folder / "seal", listed := json.dumps(facts).encode())
+    return listed
 
 
-def seal(folder: Path) -> None:
-    """Declare `folder/files` complete."""
-    write_atomically(folder / "seal", seal_of(folder))
+def _size_and_time(path: str) -> list[int]:
+    status = os.lstat(path)
+    return [status.st_size, status.st_mtime_ns]
 
 
 def discard(folder: Path) -> None:
@@ -175,10 +175,13 @@ def discard(folder: Path) -> None:
         (folder / "seal").unlink()
 
 
-def is_intact(folder: Path) -> bool:
+def is_intact(folder: Path, sealed_as: bytes | None = None) -> bool:
+    """Whether every sealed file is as it was. Others may have been added, as a skill's scripts do."""
     try:
-        return (folder / "seal").read_bytes() == seal_of(folder)
-    except OSError:
+        listed = (folder / "seal").read_bytes()
+        files = ((f"{folder}/files/{path}", facts) for path, *facts in json.loads(listed))
+        return sealed_as in (None, listed) and all(_size_and_time(path) == facts for path, facts in files)
+    except (OSError, ValueError, TypeError):
         return False
 
 

@@ -30,7 +30,7 @@ class SkillDefinition:
     files: Mapping[str, str | bytes] = field(default_factory=dict)
     when_to_use: str = ""
     argument_hint: str = ""
-    arguments: Sequence[str] = ()
+    arguments: Sequence[str | Argument] = ()
     input: "type[BaseModel] | None" = None
     """A pydantic model. Its fields become the skill's arguments, and each load is validated against it."""
     allowed_tools: Sequence[str] = ()
@@ -104,10 +104,16 @@ def _entry(definition: SkillDefinition) -> Entry:
         raise ValueError("a name is 1 to 64 of a-z, 0-9 and single inner hyphens.")
     if not definition.description.strip():
         raise ValueError("the description is empty.")
+    if not all(isinstance(argument, str | Argument) for argument in definition.arguments):
+        raise ValueError("each of arguments is a name or an Argument.")
+    if definition.input and not hasattr(definition.input, "model_json_schema"):
+        raise ValueError("input must be a pydantic model.")
     if definition.input and definition.arguments:
         raise ValueError("give either input or arguments, not both.")
     arguments = (
-        _arguments_of(definition.input) if definition.input else tuple(map(Argument, _words(definition.arguments)))
+        _arguments_of(definition.input)
+        if definition.input
+        else tuple(Argument(a) if isinstance(a, str) else a for a in _words(definition.arguments))
     )
     shown = "; ".join(f"{a.name} ({a.description})" for a in arguments) if definition.input else ""
     skill = Skill(
@@ -135,7 +141,7 @@ def _entry(definition: SkillDefinition) -> Entry:
     return Entry.of(document.skill, location=_Built(raw, _files(definition.files), definition.input))
 
 
-def _words(given: Sequence[str]) -> tuple[str, ...]:
+def _words(given: Sequence[Any]) -> tuple[Any, ...]:
     return split_tools(given) if isinstance(given, str) else tuple(given)
 
 
@@ -144,6 +150,8 @@ def _files(given: Mapping[str, str | bytes]) -> dict[str, bytes]:
     for path, data in files.items():
         if path == SKILL_FILE or not is_servable(path) or not files.keys().isdisjoint(ancestors(path)):
             raise ValueError(f"{path!r} cannot be served. Use a relative path, with no hidden part.")
+        if not isinstance(data, bytes):
+            raise ValueError(f"the content of {path!r} must be str or bytes.")
         if len(data) > limits.FILE_BYTES:
             raise ValueError(f"{path!r} is over {limits.size_in_words(limits.FILE_BYTES)}.")
     return files

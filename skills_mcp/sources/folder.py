@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
@@ -13,15 +14,17 @@ from skills_mcp.format import limits
 from skills_mcp.format.problems import NotFound, SkillError, Unreadable
 from skills_mcp.format.text import quoted
 from skills_mcp.sources import saved_scan, watching
-from skills_mcp.sources.opening import read_file, stamp
+from skills_mcp.sources.opening import File, read_file, stamp
 from skills_mcp.sources.scan import Node, Scan
-from skills_mcp.sources.skill_files import File, Place, SkillFiles, skill_file
+from skills_mcp.sources.skill_files import ManyFiles, Place, SkillFiles, skill_file
 from skills_mcp.sources.source import Entry, FileList, Listing, Stat
 from skills_mcp.sources.tree import Tree, identity_of
 
 log = logging.getLogger(__name__)
 
 _INLINE_BYTES = 256 * limits.KIB  # up to here a read costs less than the hop to a thread
+_INLINE_FILES = 1500
+_QUICK_FOLDERS = 400
 _TICK_SECONDS = 0.4
 _CHECK_SECONDS = 5.0
 _RETRY_WATCH_SECONDS = 60.0
@@ -47,6 +50,10 @@ class FolderSource:
         self._hints = 0
         self._check_cost = 0.0
         self._last_walk: tuple[Place, dict[str, File]] | None = None
+
+    @property
+    def quick_to_list(self) -> bool:
+        return len(self._tree.folders) <= _QUICK_FOLDERS
 
     def start_early(self) -> saved_scan.HeadStart:
         self._head_start = saved_scan.HeadStart(self.label)
@@ -77,11 +84,17 @@ class FolderSource:
         return await _read(skill_file(entry.location), limits.SKILL_BYTES)
 
     async def files(self, entry: Entry) -> FileList:
+        def look(most: int = sys.maxsize) -> tuple[SkillFiles, dict[str, str]]:
+            walk = SkillFiles(entry.location, most)
+            return walk, walk.follow_links(self._tree.owner_of) if walk.links else {}
+
         try:
-            walk = SkillFiles(entry.location)
+            try:
+                walk, links = look(_INLINE_FILES)
+            except ManyFiles:
+                walk, links = await anyio.to_thread.run_sync(look)
         except OSError as error:
             raise _refusal(error) from error
-        links = walk.follow_links(self._tree.owner_of) if walk.links else {}
         self._last_walk = (entry.location, walk.found)
         return FileList(walk.found, partial(_stat, walk.found), links, walk.withheld)
 

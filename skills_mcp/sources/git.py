@@ -2,28 +2,32 @@
 
 import errno
 import logging
-from collections.abc import AsyncIterator
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 from msgspec import structs
 
-from skills_mcp.format.problems import Problem
+from skills_mcp.format.problems import NotFound, Problem
 from skills_mcp.sources import cache
 from skills_mcp.sources.folder import FolderSource
 from skills_mcp.sources.git_remote import GitFailed, Remote
 from skills_mcp.sources.git_store import GitStore
+from skills_mcp.sources.guarded import DEFAULT_TIMEOUT
 from skills_mcp.sources.source import Entry, FileList, Listing
 from skills_mcp.sources.specs import DEFAULT_REFRESH
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _FROM_THE_CACHE = "Git has not been reached, so some skills come from a cached copy and may be out of date."
 _FIRST_RETRY_SECONDS = 10.0
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Commit:
     lease: cache.Lease
     folder: FolderSource
@@ -32,6 +36,7 @@ class _Commit:
 class GitSource:
     timeout = None
     pinned = True
+    quick_to_list = True
     cacheable = True
 
     def __init__(self, spec: str, *, refresh: float = DEFAULT_REFRESH) -> None:
@@ -58,11 +63,13 @@ class GitSource:
         while True:
             try:
                 await self._update()
+                if failing:
+                    log.info("%s can be fetched again.", self._remote)
                 failing = False
             except (GitFailed, OSError) as error:
                 if not failing:
                     serving = "the cached copy is served" if self._commit else "it has no skills yet"
-                    log.warning("Cannot fetch %s, so %s: %s", self._remote, serving, self._remote.redact(str(error)))
+                    log.warning("Cannot fetch %s, so %s: %s", self._remote, serving, self._remote.explain(str(error)))
                     self._listing = self._without_remote()
                 failing = True
             yield
@@ -90,6 +97,7 @@ class GitSource:
         held = self._commit.lease.folder if self._commit else None
         if held and held.name.endswith(commit) and await anyio.to_thread.run_sync(cache.is_intact, held):
             if self._listing.notice:
+                log.info("Serving commit %s of %s.", commit[:12], self._remote)
                 self._listing = structs.replace(self._listing, notice="", pending=False)
         elif found := await self._adopt(store):
             log.info("Serving commit %s of %s.", commit[:12], self._remote)
@@ -102,25 +110,29 @@ class GitSource:
         root = lease.folder / "files" / self._remote.subfolder
         name = self.label.replace(":", "/").rpartition("/")[2].removesuffix(".git")
         self._commit = commit = _Commit(lease, FolderSource(root, name=name))
-        if not root.is_dir():
+        if not os.path.isdir(root):
+            log.warning("%s has no folder %s.", self._remote, self._remote.subfolder)
             return Listing(problems=(Problem("source-failed", "The repository has no such subfolder."),))
         found = await commit.folder.list()
         entries = tuple(structs.replace(entry, location=(commit, entry)) for entry in found.entries)
         return Listing(entries, found.problems)
 
     async def load(self, entry: Entry) -> bytes:
-        folder, inner = _located(entry)
-        return await folder.load(inner)
+        return await self._ask(entry, FolderSource.load)
 
     async def files(self, entry: Entry) -> FileList:
-        folder, inner = _located(entry)
-        return await folder.files(inner)
+        return await self._ask(entry, FolderSource.files)
 
     async def read(self, entry: Entry, path: str) -> bytes:
-        folder, inner = _located(entry)
-        return await folder.read(inner, path)
+        return await self._ask(entry, lambda folder, inner: folder.read(inner, path))
 
-
-def _located(entry: Entry) -> tuple[FolderSource, Entry]:
-    commit, inner = entry.location
-    return commit.folder, inner
+    async def _ask(self, entry: Entry, ask: Callable[[FolderSource, Entry], Awaitable[T]]) -> T:
+        commit, inner = entry.location
+        try:
+            return await ask(commit.folder, inner)
+        except NotFound:
+            if await anyio.to_thread.run_sync(cache.is_intact, tree := commit.lease.folder):
+                raise
+        with anyio.fail_after(DEFAULT_TIMEOUT):  # the cache has been cleared under us
+            commit.lease = await self._open_store(tree.parent.parent).restore(tree.name.removeprefix("tree-"))
+        return await ask(commit.folder, inner)

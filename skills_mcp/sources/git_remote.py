@@ -28,8 +28,10 @@ _SETTINGS = (
     "gc.auto=0",
     "maintenance.auto=false",
 )
-# Set when the server is started from inside a git hook; each would point our commands at another repository.
-_OTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|\w*OBJECT_\w+)")
+# Our own token, and what is set inside a git hook and would point our commands at another repository.
+_NOT_PASSED_ON = re.compile(
+    r"SKILLS_MCP_TOKEN|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|\w*OBJECT_\w+)"
+)
 
 
 class GitFailed(Exception):
@@ -61,7 +63,10 @@ class Remote:
     def __str__(self) -> str:
         return without_credentials(self.url)
 
-    def redact(self, text: str) -> str:
+    def explain(self, text: str) -> str:
+        """What git said, fit for the log."""
+        if "find remote ref" in text and re.fullmatch("[0-9a-f]{4,39}", self.ref):
+            text += " (a commit needs its full id)"
         secret = urlsplit(self.url).netloc.rpartition("@")[0].rpartition(":")[2] if self.url.startswith("http") else ""
         for form in {secret, unquote(secret)} - {""}:
             text = text.replace(form, "***")
@@ -74,7 +79,7 @@ def command(repository: Path, *arguments: str) -> list[str]:
 
 def environment() -> dict[str, str]:
     """The user's own, so that their credentials work, with every way of prompting turned off."""
-    inherited = {name: value for name, value in os.environ.items() if not _OTHER_REPOSITORY.fullmatch(name)}
+    inherited = {name: value for name, value in os.environ.items() if not _NOT_PASSED_ON.fullmatch(name)}
     inherited.pop("SSH_ASKPASS", None)
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
 

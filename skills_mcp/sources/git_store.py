@@ -1,10 +1,15 @@
 """The cached copy of one ref of a repository: a shallow bare clone, and a folder of files for each commit in use."""
 
+import errno
+import logging
 import os
 import re
 import shutil
 import subprocess
+import sys
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,9 +20,14 @@ from skills_mcp.sources import cache, git_remote
 from skills_mcp.sources.git_remote import GitFailed, Remote
 from skills_mcp.sources.unpacking import TreeWriter, inner_path, unpack_once
 
+log = logging.getLogger(__name__)
+
+_BAD_NAME = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EILSEQ)
 _REF = "refs/served"
 _FETCH_SECONDS = 600
-_DAMAGED = re.compile(r"corrupt|bad object|not a git repository|bad config|inflate|is empty|\.lock|shallow|pack", re.I)
+_DAMAGED = re.compile(
+    r"corrupt|bad (?:object|config)|not a git repo|inflate|is empty|\.lock'|shallow (?:line|file)|pack(?:file|ed-)"
+)
 
 
 class GitStore:
@@ -46,20 +56,30 @@ class GitStore:
             try:
                 commit = await self._fetch()
             except GitFailed as error:
-                if not _DAMAGED.search(str(error)):
+                if not _DAMAGED.search(
+                    str(error).replace(str(self._remote).partition("://")[2] or str(self._remote), "")
+                ):
                     raise
                 shutil.rmtree(self._repository, ignore_errors=True)
                 commit = await self._fetch()
             cache.write_atomically(self._folder / "commit", commit.encode())
             return commit
 
-    async def _fetch(self) -> str:
+    async def restore(self, commit: str) -> cache.Lease:
+        """Bring back the files of a commit in use, after the cache was deleted."""
+        async with cache.locked(self._folder):
+            with suppress(GitFailed):
+                return await anyio.to_thread.run_sync(self._check_out, commit)
+            await self._fetch(commit)
+            return await anyio.to_thread.run_sync(self._check_out, commit)
+
+    async def _fetch(self, ref: str = "") -> str:
         if not self._repository.exists():
             await git_remote.run(self._repository, "init", "--quiet", "--bare", "--template=")
         options = ("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
         with anyio.move_on_after(_FETCH_SECONDS):
             await git_remote.run(
-                self._repository, "fetch", *options, "--", self._remote.url, f"+{self._remote.ref}:{_REF}"
+                self._repository, "fetch", *options, "--", self._remote.url, f"+{ref or self._remote.ref}:{_REF}"
             )
             commit = (await git_remote.run(self._repository, "rev-parse", "--verify", f"{_REF}^{{commit}}")).split()[-1]
             if not await anyio.to_thread.run_sync(cache.is_intact, self._folder / f"tree-{commit}"):
@@ -87,20 +107,33 @@ class GitStore:
             for line in listed.stdout.split(b"\0")[:-1]:
                 facts, _, name = line.partition(b"\t")
                 mode, kind, blob = facts.split()
-                path = inner_path(os.fsdecode(name))
-                if kind != b"blob" or not path or ".git" in path.lower().split("/"):
-                    continue
-                git.stdin.write(blob + b"\n")
-                git.stdin.flush()
-                if mode == b"120000":
-                    tree.add_link(path, os.fsdecode(b"".join(_next_blob(git.stdout))))
-                else:
-                    tree.add_file(path, _next_blob(git.stdout), executable=mode == b"100755")
+                if kind == b"blob" and _can_be_written(path := os.fsdecode(name)):
+                    git.stdin.write(blob + b"\n")
+                    git.stdin.flush()
+                    _add(tree, path, mode, _next_blob(git.stdout))
 
     def clean_up(self, keep: Path) -> None:
         for folder in self._folder.glob("tree-*"):
             if folder != keep and folder.is_dir():
                 cache.remove_unless_leased(folder)
+
+
+def _can_be_written(path: str) -> bool:
+    inside = {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/"))
+    return inside and (sys.platform != "win32" or inner_path(path) == path)
+
+
+def _add(tree: TreeWriter, path: str, mode: bytes, chunks: Iterator[bytes]) -> None:
+    try:
+        if mode == b"120000":
+            tree.add_link(path, os.fsdecode(b"".join(chunks)))
+        else:
+            tree.add_file(path, chunks, executable=mode == b"100755")
+    except OSError as error:
+        if error.errno not in _BAD_NAME:
+            raise
+        log.warning("%s in the repository is left out: %s.", path, error.strerror)
+        deque(chunks, maxlen=0)
 
 
 def _next_blob(stream: IO[bytes]) -> Iterator[bytes]:

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from traceback import extract_tb
 from typing import Any, TypeVar
 
 import anyio
+import msgspec
 from msgspec import structs
 
 from skills_mcp.format import limits
@@ -12,7 +14,8 @@ from skills_mcp.format.document import write_skill
 from skills_mcp.format.fields import fields_of
 from skills_mcp.format.layout import split
 from skills_mcp.format.names import SKILL_FILE, fit_name
-from skills_mcp.format.problems import NotFound, Problem, SkillError, Unreadable
+from skills_mcp.format.problems import NotFound, Problem, SkillError
+from skills_mcp.format.skill import Argument
 from skills_mcp.format.text import one_line, quoted
 from skills_mcp.sources.paths import is_private_key, is_servable, without_credentials
 from skills_mcp.sources.source import Entry, FileList, Listing, Retry, SkillSource
@@ -21,7 +24,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 30.0
-_MISSING = (KeyError, FileNotFoundError)
+_LASTING = (SkillError, KeyError, FileNotFoundError)
 
 
 class SourceFailed(SkillError):
@@ -30,15 +33,21 @@ class SourceFailed(SkillError):
     def __init__(self, error: Exception) -> None:
         what = "did not answer in time" if isinstance(error, TimeoutError) else f"failed ({type(error).__name__})"
         super().__init__(f"The source of these skills {what}. Try again later.")
-        self.detail = one_line(without_credentials(f"{type(error).__name__}: {error}"))
+        where = "".join(f" ({frame.filename}:{frame.lineno})" for frame in extract_tb(error.__traceback__)[-1:])
+        self.detail = one_line(without_credentials(f"{type(error).__name__}: {error}")) + where
 
 
 class GuardedSource:
     def __init__(self, source: SkillSource) -> None:
         if not all(callable(getattr(source, method, None)) for method in ("list", "load")):
-            raise TypeError(f"A source needs async list() and load(entry); {type(source).__name__} lacks them.")
+            raise TypeError(
+                f"A {type(source).__name__} is not a source, which has async list() and load(entry). "
+                "Give each source as an argument of its own, and definitions as skills([...])."
+            )
         self._source: Any = source
         self._retry: Retry | None = getattr(source, "retry", None)
+        if not isinstance(self._retry, Retry | None):
+            raise TypeError("A source's retry must be a Retry.")
         self.timeout: float | None = getattr(source, "timeout", DEFAULT_TIMEOUT)
         self.label = without_credentials(getattr(source, "label", type(source).__name__))
         self.pinned: bool = getattr(source, "pinned", False)
@@ -50,6 +59,11 @@ class GuardedSource:
         self.validates = callable(getattr(source, "validate", None))
         self.knows_manifests = callable(getattr(source, "manifest", None))
         self.watches = callable(getattr(source, "watch", None))
+
+    @property
+    def quick_to_list(self) -> bool | None:
+        """None if the source does not say."""
+        return getattr(self._source, "quick_to_list", None)
 
     def for_session(self) -> "GuardedSource":
         return GuardedSource(self._source.for_session()) if hasattr(self._source, "for_session") else self
@@ -64,16 +78,15 @@ class GuardedSource:
             return found if isinstance(found, Listing) else _checked_entries(found)
 
         listing = await self._call(ask, quiet=True)
-        if len(listing.entries) > limits.SKILLS:
-            raise Unreadable("over-limit", f"The source has over {limits.SKILLS:,} skills.")
+        limits.check_skill_count(len(listing.entries))
         return listing
 
     async def load(self, entry: Entry) -> bytes:
-        raw = await self._bytes(lambda: self._source.load(entry), limits.SKILL_BYTES)
-        if entry.fingerprint:
+        raw = await self._bytes(lambda: self._source.load(entry), limits.SKILL_BYTES, entry.name, entry.location)
+        if entry.fingerprint or entry.folder:  # it is a file
             return raw
         layout = split(raw)
-        return raw if layout.opening else write_skill(fields_of(entry), layout.body)
+        return raw if layout.has_frontmatter else write_skill(fields_of(entry), layout.body)
 
     async def files(self, entry: Entry) -> FileList:
         """The supporting files that may be served."""
@@ -87,13 +100,15 @@ class GuardedSource:
             return FileList(dict.fromkeys(sorted(path for path in found if path != SKILL_FILE and is_servable(path))))
 
         files = await self._call(ask)
-        check_file_count(len(files))
+        limits.check_file_count(len(files))
         return files
 
     async def read(self, entry: Entry, path: str) -> bytes:
         if not self.reads or not is_servable(path):
             raise NotFound(f"There is no file {quoted(path)}.")
-        data = await self._bytes(lambda: self._source.read(entry, path), limits.FILE_BYTES)
+        data = await self._bytes(
+            lambda: self._source.read(entry, path), limits.FILE_BYTES, entry.name, entry.location, path
+        )
         if is_private_key(path, data):
             raise NotFound(f"{quoted(path)} holds a private key, and those are never served.")
         return data
@@ -105,17 +120,15 @@ class GuardedSource:
     async def manifest(self, entry: Entry) -> Any:
         return await self._call(lambda: self._source.manifest(entry))
 
-    async def _bytes(self, ask: Callable[[], Awaitable[bytes | str | None]], limit: int) -> bytes:
-        answer = await self._call(ask)
-        if answer is None:
-            raise NotFound("The source does not have it.")
+    async def _bytes(self, ask: Callable[[], Awaitable[bytes | str]], limit: int, *asked: object) -> bytes:
+        answer = await self._call(ask, *asked)
         if not isinstance(answer, str | bytes):
             raise self._failed(TypeError(f"expected str or bytes, got {type(answer).__name__}"))
         data = answer.encode(errors="replace") if isinstance(answer, str) else answer
-        check_size(len(data), limit)
+        limits.check_size(len(data), limit)
         return data
 
-    async def _call(self, ask: Callable[[], Awaitable[T]], *, quiet: bool = False) -> T:
+    async def _call(self, ask: Callable[[], Awaitable[T]], *asked: object, quiet: bool = False) -> T:
         try:
             if self._retry:
                 return await self._with_retries(ask, self._retry)
@@ -125,7 +138,10 @@ class GuardedSource:
         except Exception as error:  # a source is other people's code
             if quiet:
                 raise SourceFailed(error) from error
-            if isinstance(error, _MISSING):
+            # A KeyError for anything but what was asked for is a fault in the source.
+            if isinstance(error, FileNotFoundError) or (
+                isinstance(error, KeyError) and any(key in asked for key in error.args)
+            ):
                 raise NotFound("The source does not have it.") from error
             raise self._failed(error) from error
 
@@ -145,7 +161,7 @@ class GuardedSource:
             stop=tenacity.stop_after_attempt(retry.attempts),
             wait=tenacity.wait_exponential(multiplier=retry.wait),
             retry=tenacity.retry_if_exception(
-                lambda error: isinstance(error, retry.on) and not isinstance(error, (SkillError, *_MISSING))
+                lambda error: isinstance(error, retry.on) and not isinstance(error, _LASTING)
             ),
             sleep=anyio.sleep,
             reraise=True,
@@ -153,28 +169,25 @@ class GuardedSource:
         return await retrying(self._in_time, ask)
 
 
-def check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise Unreadable("over-limit", f"The file is over {limits.size_in_words(limit)}.")
-
-
-def check_file_count(number: int) -> None:
-    if number >= limits.FILES_PER_SKILL:  # SKILL.md is one more
-        raise Unreadable("over-limit", f"The skill has over {limits.FILES_PER_SKILL:,} files.")
-
-
 def _checked_entries(found: Iterable[Entry]) -> Listing:
-    """Hold hand-made entries to what a SKILL.md would have given."""
     entries, problems = [], []
     for entry in found:
         if not isinstance(entry, Entry):
             raise TypeError(f"list() must give Entry objects, not {type(entry).__name__}")
-        if not all(isinstance(text, str) and one_line(text) for text in (entry.name, entry.description)):
-            label = one_line(str(entry.name))
-            problems.append(Problem("bad-entry", "The name or the description is empty.", file=f"{label}/{SKILL_FILE}"))
-            continue
-        name, description = fit_name(entry.name), entry.description.encode(errors="replace").decode()
-        if (name, description) != (entry.name, entry.description):
-            entry = structs.replace(entry, name=name, description=description, typed_name=one_line(entry.name))
-        entries.append(entry)
+        try:
+            entries.append(_checked(entry))
+        except (ValueError, TypeError, msgspec.ValidationError) as error:
+            file = f"{one_line(str(entry.name))}/{SKILL_FILE}"
+            problems.append(Problem("bad-entry", f"The entry is not valid: {error}.", file=file))
     return Listing(tuple(entries), tuple(problems))
+
+
+def _checked(entry: Entry) -> Entry:
+    """A hand-made entry, held to what a SKILL.md would have given."""
+    arguments = tuple(Argument(given) if isinstance(given, str) else given for given in entry.arguments)
+    packed = msgspec.msgpack.encode(structs.replace(entry, arguments=arguments, location=None))
+    typed = msgspec.msgpack.decode(packed, type=Entry)
+    if not one_line(typed.name) or not one_line(typed.description):
+        raise ValueError("the name or the description is empty")
+    name = fit_name(typed.name)
+    return structs.replace(typed, name=name, typed_name=typed.name * (name != typed.name), location=entry.location)

@@ -11,8 +11,9 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from skills_mcp.sources.guarded import check_size
+from skills_mcp.format.limits import check_size
 
 HAS_DIR_FD = os.open in os.supports_dir_fd
 
@@ -25,6 +26,17 @@ else:
     _FILE = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY  # or a FIFO would block the open itself
 
 _SETTLING_NS = 2_000_000_000  # the coarsest clock of a file system in common use
+
+
+class File(NamedTuple):
+    base: str
+    path: str
+
+
+def from_the_top(real: str) -> File:
+    """A real path as a file with no trusted part, so that no folder on the way can become a link."""
+    drive, path = os.path.splitdrive(real)
+    return File(drive + os.sep, path.replace(os.sep, "/").lstrip("/"))
 
 
 def _open(base: str, path: str, flags: int) -> int:

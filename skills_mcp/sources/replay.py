@@ -1,6 +1,7 @@
 """A recorded session as a SkillSource."""
 
 import copy
+import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -10,7 +11,9 @@ from typing import Any
 from skills_mcp.format.problems import Problem, SkillError
 from skills_mcp.format.text import quoted
 from skills_mcp.sources.journal import Record, answer_from, entry_from, read_journal, values_key
-from skills_mcp.sources.source import Entry, Listing
+from skills_mcp.sources.source import Entry, FileList, Listing
+
+log = logging.getLogger(__name__)
 
 
 class ReplaySource:
@@ -45,11 +48,13 @@ class ReplaySource:
             if record["type"] == "listing" and record["listing"] == sessions[session]:
                 listing = record
             elif record["type"] == "call" and record["session"] == session:
-                self._answers[record["call"], record["skill"], record.get("key", "")].append(record)
+                answers = self._answers[record["call"], record["skill"], record.get("key", "")]
+                answers += answers[-1:] if record.get("again") else [record]
                 if "entry" in record:
                     late[record["skill"]] = entry_from(record["entry"])
         if listing is None:
             raise ValueError(f"The listing of session {session} in {path} is lost.")
+        log.info("Replaying session %s.", session)
         self.settings: Record = listing["settings"]
         """The options that shaped the recorded catalog and pages."""
         self._validated = {
@@ -79,8 +84,8 @@ class ReplaySource:
     async def load(self, entry: Entry) -> bytes:
         return bytes(self._answer("load", entry))
 
-    async def files(self, entry: Entry) -> Any:
-        return self._answer("files", entry)
+    async def files(self, entry: Entry) -> FileList:
+        return FileList(dict.fromkeys(self._answer("files", entry)))
 
     async def read(self, entry: Entry, path: str) -> bytes:
         return bytes(self._answer("read", entry, path))

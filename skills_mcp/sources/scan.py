@@ -12,6 +12,7 @@ from skills_mcp.format.document import read_skill
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.problems import Problem, Unreadable
 from skills_mcp.format.text import fingerprint, printable
+from skills_mcp.sources.ignoring import IGNORE_FILE, Rules, is_ignored, read_rules
 from skills_mcp.sources.opening import is_link, read_file, stamp
 from skills_mcp.sources.paths import ancestors, is_unservable, join
 from skills_mcp.sources.skill_files import Place, may_be_linked_skill_file, relative_to, skill_file
@@ -22,6 +23,7 @@ NOT_SEARCHED = frozenset(
     | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".Trash", ".Trashes", ".trash", "$RECYCLE.BIN", ".disabled"}
 )
 ARCHIVE_SUFFIXES = (".zip", ".skill")
+_MISNAMED = frozenset({"skill.md.txt", "skill.md.md", "skill.txt", "skill.markdown", "skills.md", "skill.md "})
 _PLUGIN_MARK = ".claude-plugin"
 _FOLDER, _LINK, _ARCHIVE = range(3)
 
@@ -37,6 +39,8 @@ class Contents(Struct, frozen=True, array_like=True, gc=False):
     file: str = ""
     file_is_link: bool = False
     is_plugin: bool = False
+    has_ignore_file: bool = False
+    misnamed: str = ""
 
 
 class Node(Struct, array_like=True, gc=False):
@@ -50,6 +54,7 @@ class Node(Struct, array_like=True, gc=False):
     children: "dict[str, Node] | None" = None
     watched: str = ""
     """A real path outside the folder's own tree on which it depends: a link's target, or an archive."""
+    salt_below: int = 0
 
 
 class _Where(NamedTuple):
@@ -66,6 +71,8 @@ class _Where(NamedTuple):
     """The real paths of the links followed to get here."""
     in_skill: bool = False
     in_archive: bool = False
+    ignores: tuple[Rules, ...] = ()
+    """Of the skills above."""
 
 
 class Scan:
@@ -97,11 +104,15 @@ class Scan:
         node = Node(now, contents)
         if contents.file:
             self._skill(where, node, old)
+        elif contents.misnamed and not where.in_skill:
+            node.problems = (_not_a_skill(join(where.path, contents.misnamed), "It has the wrong name."),)
         if contents.inner:
             if contents.file and not where.in_skill and (node.entry or contents.file == SKILL_FILE):
                 where = where._replace(in_skill=True, salt=hash((where.salt, 1)))
-            before = (old.children if old else None) or {}
-            whole = whole or old is None or _role(node) != _role(old)
+            if contents.has_ignore_file and where.in_skill:
+                where = _with_ignore_rules(where)
+            before, node.salt_below = (old.children if old else None) or {}, where.salt
+            whole = whole or old is None or old.salt_below != where.salt
             node.children = {
                 name: self._child(where, name, kind, before.get(name), whole) for name, kind in contents.inner
             }
@@ -169,7 +180,8 @@ class Scan:
         try:
             place = _place(where, node.contents)
             node.watched = place.target
-            node.file_stamp = stamp(os.stat(f"{where.real}{os.sep}{place.file}"), where.salt)
+            salt = hash((where.salt, fingerprint(place.target))) if place.target else where.salt
+            node.file_stamp = stamp(os.stat(f"{where.real}{os.sep}{place.file}"), salt)
             if old and node.file_stamp and old.file_stamp == node.file_stamp and old.contents.file == place.file:
                 node.entry, node.problems = old.entry, old.problems
             else:
@@ -184,14 +196,16 @@ class Scan:
             if revision != node.entry.revision:
                 node.entry = structs.replace(node.entry, revision=revision)
             self._skills += 1
-            if self._skills > limits.SKILLS:
-                raise Unreadable("over-limit", f"The source has over {limits.SKILLS:,} skills.")
+            limits.check_skill_count(self._skills)
 
     def _read(self, where: _Where, node: Node, place: Place, file: str) -> None:
         if is_unservable(file):
             raise Unreadable(
                 "bad-file-name", "The path has a control character, a backslash or bytes that are not UTF-8."
             )
+        if is_ignored(file, where.ignores):
+            node.problems = (_not_a_skill(file, f"The {IGNORE_FILE} of the skill above names it."),)
+            return
         folder = where.path.rpartition("/")[2] or self._name
         if where.in_archive and not where.folder:
             folder = os.path.splitext(folder)[0]
@@ -217,13 +231,13 @@ class Scan:
 
 
 def _look_into(folder: str) -> Contents:
-    inner, file, file_is_link, is_plugin = [], "", False, False
+    inner, file, file_is_link, marks, misnamed = [], "", False, [], ""
     with os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name
             lower = name.lower()
-            if name == _PLUGIN_MARK:
-                is_plugin = True
+            if name in (_PLUGIN_MARK, IGNORE_FILE):
+                marks.append(name)
             elif lower == "skill.md" and not entry.is_dir(follow_symlinks=False):
                 if not file or name < file:  # capitals sort first
                     file, file_is_link = name, is_link(entry)
@@ -235,7 +249,17 @@ def _look_into(folder: str) -> Contents:
                 inner.append((name, _FOLDER))
             elif lower.endswith(ARCHIVE_SUFFIXES) and not name.startswith("._"):
                 inner.append((name, _ARCHIVE))
-    return Contents(tuple(sorted(inner)), file, file_is_link, is_plugin)
+            elif lower in _MISNAMED:
+                misnamed = name
+    return Contents(tuple(sorted(inner)), file, file_is_link, _PLUGIN_MARK in marks, IGNORE_FILE in marks, misnamed)
+
+
+def _with_ignore_rules(where: _Where) -> _Where:
+    try:
+        rules = read_rules(where.base, where.folder, len(where.path) + bool(where.path))
+    except OSError:
+        return where  # the skill reports it when it is loaded
+    return where._replace(ignores=(*where.ignores, rules), salt=hash((where.salt, rules.fingerprint)))
 
 
 def _place(where: _Where, contents: Contents) -> Place:
@@ -243,11 +267,6 @@ def _place(where: _Where, contents: Contents) -> Place:
     if target and not may_be_linked_skill_file(target, where.root):
         raise Unreadable("bad-link", "It is a link to a file that may not be served.")
     return Place(where.base, where.folder, contents.file, target)
-
-
-def _role(node: Node) -> tuple[bool, str, bool]:
-    """All that a folder decides for those below it."""
-    return node.contents.is_plugin, node.contents.file, node.entry is None
 
 
 def _depending_on(real: str, node: Node, old: Node | None) -> Node:

@@ -2,25 +2,19 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
-from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from skills_mcp.format import limits
 from skills_mcp.format.names import is_skill_file
 from skills_mcp.format.problems import Unreadable
-from skills_mcp.format.text import decode
-from skills_mcp.sources.guarded import check_file_count
-from skills_mcp.sources.opening import is_link, open_folder, read_file
-from skills_mcp.sources.paths import is_private_key, is_prose, is_withheld, join, why_withheld
+from skills_mcp.sources.ignoring import IGNORE_FILE, Rules, is_ignored, read_rules
+from skills_mcp.sources.opening import File, from_the_top, is_link, open_folder, read_file
+from skills_mcp.sources.paths import is_private_key, is_prose, is_withheld, join, looks_like_drive, why_withheld
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-_MAY_BE_KEY = re.compile(r"^[^.]*$|\.(?:pem|asc|crt)$|key|secret|priv|cred|account|ssh|rsa", re.IGNORECASE)
+_MAY_BE_KEY = re.compile(r"^[^.]*$|\.(?:pem|asc|crt|json)$|key|secret|priv|cred|account|ssh|rsa", re.IGNORECASE)
 _LARGEST_KEY = 64 * limits.KIB
-
-Ignores = tuple[tuple[int, "GitIgnoreSpec"], ...]
 
 
 class Place(NamedTuple):
@@ -33,32 +27,29 @@ class Place(NamedTuple):
     """The real path of SKILL.md, if that is a link."""
 
 
-class File(NamedTuple):
-    base: str
-    path: str
-
-
 def skill_file(place: Place) -> File:
-    return _from_the_top(place.target) if place.target else File(place.base, join(place.folder, place.file))
+    return from_the_top(place.target) if place.target else File(place.base, join(place.folder, place.file))
 
 
-def _from_the_top(real: str) -> File:
-    """A real path as a file with no trusted part, so that no folder on the way can become a link."""
-    drive, path = os.path.splitdrive(real)
-    return File(drive + os.sep, path.replace(os.sep, "/").lstrip("/"))
+class ManyFiles(Exception):
+    pass
 
 
 class SkillFiles:
-    """One walk of a skill's folder. Raises `OSError` if the folder is gone, or is no longer a skill."""
+    """One walk of a skill's folder. Raises `OSError` if the folder is gone, or is no longer a skill.
 
-    def __init__(self, place: Place) -> None:
+    It stops with `ManyFiles` once it has seen more than `most` names.
+    """
+
+    def __init__(self, place: Place, most: int = sys.maxsize) -> None:
+        self._room = most
         self.place = place
         self.found: dict[str, File] = {}
         self.links: list[str] = []
         self.withheld: list[tuple[str, str]] = []
         self._walk(place.base, place.folder, "", ())
 
-    def _walk(self, base: str, folder: str, within: str, ignores: Ignores) -> None:
+    def _walk(self, base: str, folder: str, within: str, ignores: tuple[Rules, ...]) -> None:
         with open_folder(base, folder) as entries:
             items = sorted(
                 (entry.name, is_link(entry), entry.is_dir(follow_symlinks=False), entry.is_file(follow_symlinks=False))
@@ -67,14 +58,21 @@ class SkillFiles:
         names = [item[0] for item in items]
         if not within and self.place.file not in names:
             raise FileNotFoundError(self.place.file)
-        if ".gitignore" in names:
-            ignores = (*ignores, (len(within), _ignore_rules(base, join(folder, ".gitignore"))))
+        self._room -= len(names)
+        if self._room < 0:
+            raise ManyFiles
+        if IGNORE_FILE in names:
+            ignores = (*ignores, read_rules(base, folder, len(within)))
         for name, linked, is_folder, is_file in items:
             path = within + name
             if path == self.place.file or (not within and name == "SKILL.md"):
                 continue
-            if reason := why_withheld(name) or (ignores and _ignored(path + "/" * is_folder, ignores)):
+            if reason := why_withheld(name):
                 self.withheld.append((path, reason))
+            elif ignores and is_ignored(path + "/" * is_folder, ignores):
+                self.withheld.append((path, f"named by {IGNORE_FILE}"))
+            elif looks_like_drive(path):
+                self.withheld.append((path, "named like a Windows drive"))
             elif linked:
                 self.links.append(path)
             elif is_folder:
@@ -83,9 +81,9 @@ class SkillFiles:
                 self.found[path] = file
             else:
                 self.withheld.append((path, "a private key" if is_file else "not a regular file"))
-        check_file_count(len(self.found) + len(self.links))
+        limits.check_file_count(len(self.found) + len(self.links))
 
-    def _descend(self, base: str, folder: str, path: str, ignores: Ignores) -> None:
+    def _descend(self, base: str, folder: str, path: str, ignores: tuple[Rules, ...]) -> None:
         if path.count("/") >= limits.FOLDER_LEVELS:
             self.withheld.append((path, f"over {limits.FOLDER_LEVELS} folders deep"))
             return
@@ -110,7 +108,7 @@ class SkillFiles:
                 if not name:
                     return []
                 inner = join(name, inner)
-            path, place = owner or ("", Place(*_from_the_top(folder), os.path.basename(self.place.target)))
+            path, place = owner or ("", Place(*from_the_top(folder), os.path.basename(self.place.target)))
             if folder not in walks:
                 walks[folder] = SkillFiles(place).found
             if inner in walks[folder]:
@@ -156,34 +154,3 @@ def _holds_key(file: File, name: str) -> bool:
         return is_private_key(name, read_file(*file, _LARGEST_KEY))
     except (OSError, Unreadable):
         return False  # any file is checked again when it is read
-
-
-def _ignore_rules(base: str, path: str) -> "GitIgnoreSpec":
-    """Raises `OSError` if the rules cannot be read, since what they withhold is then unknown."""
-    try:
-        rules = os.path.join(base, path)
-        file = _from_the_top(os.path.realpath(rules)) if os.path.islink(rules) else File(base, path)
-        return _parse_rules(decode(read_file(*file, limits.MIB), errors="replace"))
-    except (OSError, Unreadable) as error:
-        raise PermissionError(0, "Its .gitignore cannot be read") from error
-
-
-@lru_cache(maxsize=64)
-def _parse_rules(text: str) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    def is_valid(line: str) -> bool:
-        try:
-            GitIgnoreSpec.from_lines([line])
-        except ValueError:
-            return False  # git passes over such a line too
-        return True
-
-    return GitIgnoreSpec.from_lines(filter(is_valid, text.splitlines()))
-
-
-def _ignored(path: str, ignores: Ignores) -> str:
-    for start, rules in reversed(ignores):
-        if (verdict := rules.check_file(path[start:]).include) is not None:
-            return "named by .gitignore" if verdict else ""
-    return ""

@@ -33,7 +33,7 @@ class Entry(Skill, frozen=True, array_like=True):
         return cls(*structs.astuple(skill), **place)
 
 
-class Listing(Struct, frozen=True, weakref=True, eq=False):
+class Listing(Struct, frozen=True, eq=False):
     """What `list()` may return in place of bare entries."""
 
     entries: tuple[Entry, ...] = ()
@@ -81,6 +81,9 @@ class Retry:
     wait: float = 0.1
     on: type[Exception] | tuple[type[Exception], ...] = Exception
 
+    def __post_init__(self) -> None:
+        issubclass(Exception, self.on)  # raises TypeError now, and not at the first fault
+
 
 class SkillSource(Protocol):
     """Anything that can list and load skills. These members are optional:
@@ -93,6 +96,7 @@ class SkillSource(Protocol):
     - `for_session() -> SkillSource`: the source as one session is to see it.
     - `retry: Retry`, and `timeout` in seconds for each attempt (30; None for a source that cannot hang).
     - `pinned = True`: a session keeps the whole listing that it started with, for search too.
+    - `quick_to_list`: for a source that watches, whether a request may also have it listed, to miss nothing.
     - `label: str`: a path or URL, for the log and to tell skills of one name apart.
     - `cacheable = True`: the search index may be kept on disk, under `label`.
     """

@@ -14,7 +14,7 @@ from skills_mcp.sources.source import SkillSource
 SourceLike: TypeAlias = str | os.PathLike[str] | SkillSource
 
 DEFAULT_FOLDERS = ("~/.agents/skills", "~/.claude/skills")
-DEFAULT_REFRESH = 300.0
+DEFAULT_REFRESH = 300
 
 
 def is_git(spec: str) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from skills_mcp.format.problems import Problem
 from skills_mcp.sources import watching
-from skills_mcp.sources.paths import join
+from skills_mcp.sources.paths import is_unservable, join
 from skills_mcp.sources.scan import NOT_SEARCHED, Node
 from skills_mcp.sources.skill_files import Place, relative_to
 from skills_mcp.sources.source import Entry, Listing
@@ -21,7 +21,12 @@ def identity_of(path: str) -> tuple[int, int] | None:
 
 
 def _can_be_watched(folder: str) -> bool:
-    return folder.isprintable() and os.access(folder, os.R_OK) and os.path.isdir(folder) and not os.path.islink(folder)
+    return (
+        not is_unservable(folder)
+        and os.access(folder, os.R_OK)
+        and os.path.isdir(folder)
+        and not os.path.islink(folder)
+    )
 
 
 class Tree:
@@ -32,7 +37,8 @@ class Tree:
         self._real = os.path.realpath(label)
         self._mounts: dict[str, list[str]] = {self._real: [""]}
         """For each real path that the tree depends on, where it appears in the source."""
-        self._folders: list[str] = []
+        self.folders: list[str] = []
+        """Their real paths, until there are many."""
         entries: list[Entry] = []
         problems: list[Problem] = []
         self._gather("", root, self._real, entries, problems)
@@ -53,9 +59,9 @@ class Tree:
             real = node.watched if os.path.isdir(node.watched) else real
         if node.entry and node.entry.location.target:
             self._mounts.setdefault(node.entry.location.target, []).append(path)
-        few = not watching.is_many(len(self._folders))
+        few = not watching.is_many(len(self.folders))
         if few:
-            self._folders.append(real)
+            self.folders.append(real)
         for name, child in (node.children or {}).items():
             if few or child.entry or child.children or child.problems or child.watched:
                 self._gather(join(path, name), child, f"{real}{os.sep}{name}", entries, problems)
@@ -65,9 +71,9 @@ class Tree:
         # An editor replaces a file rather than write to it, so it is the file's folder that is watched.
         outside = [real for real in self._mounts if not relative_to(real, self._real)]
         tops = frozenset(real if os.path.isdir(real) else os.path.dirname(real) for real in outside)
-        if watching.is_many(len(self._folders)):
+        if watching.is_many(len(self.folders)):
             return watching.plan(tops, None)
-        return watching.plan(tops, frozenset(filter(_can_be_watched, self._folders)))
+        return watching.plan(tops, frozenset(filter(_can_be_watched, self.folders)))
 
     def paths_of(self, changed: Iterable[str]) -> set[str]:
         """Where in the source some changed real paths appear."""

@@ -48,17 +48,24 @@ class TreeWriter:
         return file
 
     def make_links(self) -> None:
-        """Links come last, so that nothing is written through one. Any that leads out of the tree is removed."""
+        """Links come last, so that nothing is written through one.
+
+        One that leads out of the tree, or dangles and so could come to, is turned on itself: a scan then reports it.
+        """
         for link, target in self._links:
             with suppress(OSError, ValueError):  # Windows may not allow links at all
                 link.symlink_to(target)
         root = os.path.realpath(self._root)
-        made = [link for link, _ in self._links if link.is_symlink()]
-        # One that dangles could come to lead anywhere, once another link is gone or the tree is renamed.
-        while bad := {link for link in made if not link.exists() or relative_to(os.path.realpath(link), root) is None}:
+        made = {link for link, _ in self._links if os.path.islink(link)}
+        while bad := {link for link in made if not os.path.exists(link) or _leaves(link, root)}:
             for link in bad:
-                link.unlink(missing_ok=True)
-            made = [link for link in made if link not in bad]
+                link.unlink()
+                link.symlink_to(link.name)
+            made -= bad
+
+
+def _leaves(link: Path, root: str) -> bool:
+    return relative_to(os.path.realpath(link), root) is None
 
 
 def unpack_once(folder: Path, write: Callable[[TreeWriter], None]) -> bool:
@@ -72,13 +79,22 @@ def unpack_once(folder: Path, write: Callable[[TreeWriter], None]) -> bool:
         write(writer)
         writer.make_links()
         seal(draft)
-        if not is_intact(folder):
-            shutil.rmtree(folder, ignore_errors=True)
-            try:
-                draft.rename(folder)
-            except OSError:
-                if not is_intact(folder):
-                    raise
+        try:
+            draft.rename(folder)
+        except OSError:
+            if not is_intact(folder):
+                _mend(folder, draft)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     return True
+
+
+def _mend(folder: Path, draft: Path) -> None:
+    """Put the draft's files back one by one, so that what a skill's scripts have written there stays."""
+    for parent, folders, names in os.walk(draft):
+        place = folder / os.path.relpath(parent, draft)
+        if place.is_symlink() or place.is_file():
+            place.unlink()
+        place.mkdir(exist_ok=True)
+        for name in (*names, *(name for name in folders if os.path.islink(os.path.join(parent, name)))):
+            os.replace(os.path.join(parent, name), place / name)

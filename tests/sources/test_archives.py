@@ -1,4 +1,6 @@
+import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -70,3 +72,25 @@ async def test_damage_to_the_unpacked_copy_is_undone(root, home):
         async with session_of(root) as session:
             assert (await session.load("a")).text == "Do it."
         next(home.rglob("SKILL.md")).write_text(skill_text("a", "Bad it"))
+
+
+async def test_what_a_script_writes_beside_itself_is_kept(root, home):
+    pack(root / "a.zip", {"a/SKILL.md": skill_text("a", "${SKILL_DIR}"), "a/x.md": "X"})
+    async with session_of(root, local=True) as session:
+        folder = Path((await session.load("a")).text.split("\n")[0])
+        output = write(folder / "out.csv", "1,2")
+        (folder / "x.md").unlink()
+        await session.search()
+        assert (output.read_text(), (folder / "x.md").read_text()) == ("1,2", "X")
+        shutil.rmtree(home / "cache")
+        assert (await session.read("a", "x.md")).text == "X"
+
+
+async def test_other_methods_and_too_many_entries_are_refused(root, monkeypatch):
+    monkeypatch.setattr(limits, "ARCHIVE_ENTRIES", 2)
+    pack(root / "many.zip", {"SKILL.md": skill_text("many"), "1": "", "2": ""})
+    with zipfile.ZipFile(root / "bzip.zip", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("SKILL.md", skill_text("bzip"))
+    async with session_of(root) as session:
+        assert "over 2 files" in await refusal(session.load("many"))
+        assert "Deflate" in await refusal(session.load("bzip"))

@@ -98,3 +98,15 @@ def test_cache_folder_that_is_a_link_is_not_trusted(tmp_path):
     (root := tmp_path / "planted").symlink_to(tmp_path)
     with pytest.raises(PermissionError):
         cache.item(root, "test", "key")
+
+
+async def test_linked_skill_file_whose_target_has_moved(library, tmp_path):
+    (library / "c").mkdir()
+    target = skill(tmp_path, "one/c") / "SKILL.md"
+    for store in ("one", "two"):
+        target.parent.parent.rename(tmp_path / store)
+        (library / "c/SKILL.md").unlink(missing_ok=True)
+        (library / "c/SKILL.md").symlink_to(tmp_path / store / "c/SKILL.md")
+        wait_for(lambda: opening.stamp((library / "c/SKILL.md").stat()))
+        async with session_of(library) as session:
+            assert (await session.load("c")).text == "Do it."

@@ -124,4 +124,33 @@ async def test_input_model_is_shown_and_enforced():
         assert (await session.load("trip", "Oslo 2 fast alone")).text == "Oslo/2/fast\n\nARGUMENTS: alone"
         assert await session.prompt("trip", {"city": "New York", "days": "5"}) == "New York/5/slow"
         assert "days: Input should be greater than 0" in await refusal(session.load("trip", "Oslo 0"))
+        assert (await session.load("trip", "days=2 city=Oslo")).text == "Oslo/2/slow"
+        assert (await session.load("trip", {"city": "Oslo", "dayz": 5})).text.endswith("ARGUMENTS: dayz=5")
+        assert "needs a value for: city" in await refusal(session.prompt("trip"))
         assert "city: Field required" in await refusal(session.load("trip"))
+
+
+async def test_mistakes_in_a_source_are_reported_and_contained(caplog):
+    class Mistaken(Flaky):
+        async def list(self):
+            return [Entry("a", "A.", arguments=["city"]), Entry("b", "B.", max_ticks="many"), Entry("c", None)]
+
+        async def load(self, entry):
+            return {}["body"]
+
+    async with session_of(Mistaken()) as session:
+        assert session.catalog.endswith("- a: A. (arguments: <city>)")
+        assert [problem.code for problem in session.listed.skipped] == ["bad-entry"] * 2
+        assert "failed (KeyError)" in await refusal(session.call("load_skill", '{"name": "a"}'))
+    assert "test_custom.py:" in caplog.text
+
+
+async def test_restriction_reaches_an_open_session():
+    class Changing(Flaky):
+        async def list(self):
+            return [Entry("remote", "R.", location="row-1", disable_model_invocation=self.version > 1)]
+
+    async with session_of(source := Changing()) as session:
+        source.version = 2
+        await session.library.catch_up()
+        assert "Only the user" in await refusal(session.load("remote"))

@@ -34,11 +34,12 @@ async def test_other_letter_case_and_nested_files_need_a_description(root):
     skill(root, "outer", files={"example/SKILL.md": "Just text.", "skills/bare/SKILL.md": "In a skills folder."})
     skill(root, "outer/inner")
     write(root / "docs/skill.md", "About skills.")
+    write(root / "notepad/SKILL.md.txt", skill_text("notepad"))
     write(root / "lower/Skill.MD", skill_text("lower"))
     async with session_of(root) as session:
         assert ids(session) == ["bare", "inner", "lower", "outer"]
         assert (await session.read("outer", "example/SKILL.md")).text == "Just text."
-        assert ("not-a-skill", "docs/skill.md") in codes(session)
+        assert {("not-a-skill", "docs/skill.md"), ("not-a-skill", "notepad/SKILL.md.txt")} <= set(codes(session))
 
 
 async def test_same_name_goes_to_earlier_source_then_unhidden_then_shallower(root, tmp_path):

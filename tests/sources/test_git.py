@@ -169,6 +169,7 @@ async def test_no_link_leads_out_of_a_repository(root, tmp_path):
     async with session_of(f"git+{root.as_uri()}") as session:
         assert ids(session) == ["a"]
         assert (await session.read("a", "in.md")).text == "own"
+        assert {problem.file for _, problem in session.listed.problems()} == {"absolute", "relative", "b/SKILL.md"}
 
 
 @pytest.mark.parametrize(
@@ -200,3 +201,27 @@ async def test_shared_cache_survives_a_race_and_damage(remote, home):
             path.chmod(0o600)
             path.write_text("damaged")
     await serve()
+
+
+async def test_odd_names_in_a_repository_spoil_no_skill(root):
+    skill(root, "a:b", name="a", files={"docs": "", "docs\\a.md": ""})
+    commit(root)
+    async with session_of(f"git+{root.as_uri()}") as session:
+        assert (await session.load("a")).text.endswith("\n- docs")
+
+
+async def test_sessions_commit_is_fetched_again_if_the_cache_is_deleted(remote, root, home):
+    async with session_of(remote.url) as session:
+        skill(root, "a", "Later.")
+        commit(root)
+        shutil.rmtree(home / "cache")
+        assert (await session.load("a")).text.startswith("First")
+
+
+async def test_unreachable_remote_is_not_taken_for_a_damaged_copy(tmp_path, home):
+    commit(folder := skill(tmp_path, "corrupt-packfile/a").parent)
+    for _ in range(2):
+        async with session_of(f"git+{folder.as_uri()}") as session:
+            assert ids(session) == ["a"]
+        shutil.rmtree(folder, ignore_errors=True)
+    assert list(home.rglob("*.pack"))

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skills_mcp import Entry, SkillError
+from skills_mcp.format import limits
 from skills_mcp.sources import opening
 from skills_mcp.sources.folder import FolderSource
 from skills_mcp.sources.unpacking import inner_path
@@ -154,7 +155,9 @@ WITHHELD = {
     "store.p12": SECRET,
     "server.pem": PRIVATE_KEY,
     "deploy_key": PRIVATE_KEY,
-    "service-account.json": PRIVATE_KEY,
+    "gcp.json": PRIVATE_KEY,
+    "wide.pem": PRIVATE_KEY.encode("utf-16"),
+    "Q: faq.md": "It could be listed but never read.",
     "local.json": SECRET,
     "build/out.txt": SECRET,
     "refs/notes.tmp": SECRET,
@@ -174,14 +177,14 @@ async def test_private_files_are_neither_listed_nor_served(root, saved_as):
         assert (await session.folder("a", ""))[2] == ["SKILL.md", *served]
         assert [path for path, *_ in (await session.manifest("a")).files] == ["SKILL.md", *served]
         for path in WITHHELD:
-            assert "no file" in await refusal(session.read("a", path))
-            assert "no file" in await refusal(session.resource("a", path))
+            await refusal(session.read("a", path))
+            await refusal(session.resource("a", path))
 
 
 async def test_key_under_any_name_is_not_served(root):
-    skill(root, "a", files={"data.json": f'{{"private_key": {PRIVATE_KEY!r}}}', "find.py": '"BEGIN PRIVATE KEY-----"'})
+    skill(root, "a", files={"data.txt": f'{{"private_key": {PRIVATE_KEY!r}}}', "find.py": '"BEGIN PRIVATE KEY-----"'})
     async with session_of(root) as session:
-        assert "private key" in await refusal(session.read("a", "data.json"))
+        assert "private key" in await refusal(session.read("a", "data.txt"))
         assert [path for path, *_ in (await session.manifest("a")).files] == ["SKILL.md", "find.py"]
 
 
@@ -257,3 +260,43 @@ async def test_archive_with_a_bad_entry_is_refused_whole(root, tmp_path_factory,
 def test_names_that_windows_would_put_elsewhere_are_refused_there(name):
     assert inner_path(name, "win32") is None
     assert inner_path(name, "linux") == name
+
+
+async def test_odd_ignore_rules_withhold_and_do_no_harm(root):
+    rules = "[z-a]\n[[:alpha:]]*.log\n" + "*a" * 30 + "*b\n"
+    skill(root, "a", files={".gitignore": rules, "x.log": SECRET, "a" * 60 + "b": SECRET, "a" * 60: "served"})
+    async with session_of(root) as session:
+        assert (await session.folder("a", ""))[2] == ["SKILL.md", "a" * 60]
+
+
+async def test_skill_in_a_folder_that_its_parent_ignores_is_not_served(root):
+    skill(root, "group/a", files={".gitignore": "/private/"})
+    skill(root, "group/a/private/draft", SECRET)
+    skill(root, "group/a/public/private/kept")
+    async with session_of(root) as session:
+        assert ids(session) == ["a", "kept"]
+        assert [problem.code for _, problem in session.listed.problems()] == ["not-a-skill"]
+        write(root / "group/a/.gitignore", "")
+        assert (await session.load("draft")).text == SECRET
+
+
+async def test_folder_that_is_no_longer_a_skill_serves_no_file(root):
+    folder = skill(root, "a", files={"x.md": SECRET})
+    source = FolderSource(root)
+    [entry] = (await source.list()).entries
+    (folder / "SKILL.md").unlink()
+    await refusal(source.read(entry, "x.md"))
+
+
+async def test_files_too_deep_in_a_skill_are_withheld(root):
+    skill(root, "a", files={"d/" * 20 + "kept.md": "", "d/" * 21 + "lost.md": ""})
+    async with session_of(root) as session:
+        assert (await session.folder("a", ""))[2] == ["SKILL.md", "d/" * 20 + "kept.md"]
+
+
+async def test_limits_hold_for_any_source(monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 3)
+    async with session_of(source := Credulous()) as session:
+        assert "4,096 characters" in await refusal(session.read("a", "x" * 4097))
+        assert source.asked == []
+        assert "over 3 bytes" in await refusal(session.read("a", "x"))

@@ -4,8 +4,22 @@ import shutil
 import pytest
 from pydantic import BaseModel
 
-from skills_mcp import ReplaySource, Session, SkillDefinition, skills
-from tests.harness import PNG, TOP, RawStdio, eventually, ids, library_of, refusal, run, session_of, skill, write
+from skills_mcp import ReplaySource, Session, SkillDefinition, SkillError, skills
+from skills_mcp.sources import opening
+from tests.harness import (
+    PNG,
+    TOP,
+    RawStdio,
+    eventually,
+    ids,
+    library_of,
+    refusal,
+    run,
+    session_of,
+    skill,
+    wait_for,
+    write,
+)
 
 
 @pytest.fixture
@@ -116,3 +130,26 @@ def test_files_that_are_no_journal_of_ours_are_refused_untouched(root, journal):
     assert journal.read_text() == "My notes.\n"
     write(journal, '{"v":2}\n')
     assert "later release" in run("serve", "--replay", journal).stderr
+
+
+async def test_replay_repeats_pages_deletions_and_files_exactly(root, journal, monkeypatch):
+    monkeypatch.setattr(opening, "_SETTLING_NS", 20_000_000)
+    long = skill(root, "a", files={"ref/x.md": "", "ref.md": "Old text. " * 300}) / "ref.md"
+    write(root / "bare/SKILL.md", "No frontmatter.")
+    skill(root, "gone")
+    wait_for(lambda: opening.stamp(long.stat()))
+
+    async def visit(session, change):
+        first = await session.read("a", "ref.md")
+        told = [first, await session.read("a", "ref.md", first.cursor), await session.load("gone")]
+        change()
+        await session.library.catch_up()
+        with pytest.raises(SkillError) as deleted:
+            await session.load("gone")
+        later = [await session.read("a", "ref.md"), await session.load("a"), await session.read("bare", "SKILL.md")]
+        return [*told, str(deleted.value), *later]
+
+    async with session_of(root, journal=journal, page_bytes=1000) as session:
+        recorded = await visit(session, lambda: (shutil.rmtree(root / "gone"), write(long, "New.")))
+    async with session_of(ReplaySource(journal), page_bytes=1000) as session:
+        assert await visit(session, lambda: None) == recorded
