@@ -40,7 +40,7 @@ class Feed:
         if not self.answered:
             return False
         if self.source.watches:
-            return len(self.listing.entries) <= 200
+            return bool(self.source.quick_to_list)
         quiet_for = time.monotonic() - self._listed_at
         return self._cost < _CHEAP_SECONDS or quiet_for > max(_FRESH_SECONDS, 10 * self._cost)
 

@@ -3,6 +3,8 @@
 import weakref
 from collections.abc import Collection
 
+from msgspec import structs
+
 from skills_mcp.catalog import wording
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
@@ -49,25 +51,21 @@ class Finder:
         """Raises `NotFound`, or another `SkillError`, saying what to try instead."""
         if found := self._look_up(await self.view(), name):
             return found
-        await self._library.catch_up()
-        view = await self.view()
-        if found := self._look_up(view, name):
-            return found
-        raise self._why_not(view, name)
+        return await self.find_afresh(name)
 
-    async def find_again(self, gone: Served) -> Served:
-        """Where a skill is now, after its source has said that it is not where it was."""
-        await self._library.catch_up()
-        view = await self.view()
-        if (found := view.by_id.get(gone.id)) is None or found.entry == gone.entry:
-            raise self._why_not(view, gone.id, deleted=True)
-        return found
+    async def find_afresh(self, name: str) -> Served:
+        """The same, once the sources have had the chance to tell of a change."""
+        await self._library.catch_up(missed=True)
+        if found := self._look_up(view := await self.view(), name):
+            return found
+        raise self.why_not(view, name)
 
     def _look_up(self, view: Snapshot, name: str) -> Served | None:
         key = name if name in view.by_id else _tidy(name)
         listed, found = self.listed.by_id.get(key), view.by_id.get(key)
-        if listed and not self._library.sources[listed.source].watches:
-            return listed if found else None  # its location goes back to the source as it was listed
+        if listed and found and found.source == listed.source and not self._library.sources[found.source].watches:
+            # Its location goes back to the source as it was listed; all else, such as a restriction, is as it is now.
+            return Served(key, found.source, structs.replace(found.entry, location=listed.entry.location))
         if found or listed:
             renamed = view.at(listed.source, listed.entry.path) if listed and listed.entry.path else None
             return found or renamed
@@ -76,7 +74,7 @@ class Finder:
             raise SkillError(wording.ambiguous_name(name, sorted(skill.id for skill in others)))
         return others[0] if others else None
 
-    def _why_not(self, view: Snapshot, name: str, *, deleted: bool = False) -> SkillError:
+    def why_not(self, view: Snapshot, name: str, *, deleted: bool = False) -> SkillError:
         key = _tidy(name)
         listed = self.listed.by_id.get(key)
         if problem := view.skipped_as(key) or (listed and view.skipped_as(listed.entry.folder)):

@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Collection, Iterable
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import tantivy
 from tantivy import Occur, Query
 
 from skills_mcp.catalog import words
+from skills_mcp.catalog.index_feed import Page
 from skills_mcp.sources import cache
 
 _WEIGHTS = {"name": 1.0, "summary": 1.0, "headings": 0.5, "text": 1.5}
@@ -24,13 +24,6 @@ _HEADING = re.compile(r"\n#{1,6} (.*)")
 _WRITER_BYTES = 15_000_000  # the least that tantivy takes
 _MOST_TERMS = 48
 _MOST_QUERY_CHARS = 20_000
-
-
-class Page(NamedTuple):
-    key: int
-    name: str
-    summary: str
-    body: str
 
 
 def _schema() -> tantivy.Schema:
@@ -59,12 +52,11 @@ class TextIndex:
         self._index.reload()
         self._searcher = self._index.searcher()
         if self.folder:
-            cache.seal(self.folder)
-            self._seal = cache.seal_of(self.folder)
+            self._seal = cache.seal(self.folder)
 
     def is_current(self) -> bool:
         """Whether nobody else has changed the files since this object last did."""
-        return self.folder is None or cache.seal_of(self.folder) == self._seal
+        return self.folder is None or cache.is_intact(self.folder, self._seal)
 
     def change(self, add: Collection[Page], remove: Collection[int] = ()) -> None:
         writer = self._index.writer(_WRITER_BYTES, 1)

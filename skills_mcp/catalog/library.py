@@ -13,6 +13,7 @@ from anyio.abc import TaskStatus
 from skills_mcp.catalog.feed import Feed
 from skills_mcp.catalog.ids import Origin, Served
 from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.paging import LongTexts
 from skills_mcp.catalog.search import Search
 from skills_mcp.catalog.snapshot import Snapshot, group_by_name, same_skills
 from skills_mcp.format.problems import Problem, SkillError
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 HOST_PATIENCE = 1.5
 """How long a start waits for a remote source. The least patient host gives up about 3 s after launch."""
 _CATCH_UP_SECONDS = 1.0
+_WATCHER_SECONDS = 0.3
 _QUIET_START_SECONDS = 0.3
 _PRUNE_SECONDS = 3600
 _MOST_LOGGED = 3
@@ -43,12 +45,11 @@ class Library:
         self.search = Search(self.sources, lambda: self.current)
         self.digests: dict[Hashable, tuple[str, int]] = {}
         """SHA-256 and size, by the version of a file."""
-        self.long_text: tuple[Hashable, bytes, int] | None = None
-        """The file that was last being paged: its version, text and fingerprint."""
+        self.long_texts = LongTexts()
         self.busy = 0
         """How many requests are being answered."""
         self._feeds = [Feed(source, self._publish) for source in self.sources]
-        self._started = False
+        self._started = self._watching = False
         self._building = anyio.Lock()
         self._changed = anyio.Event()
         self._shared: weakref.WeakValueDictionary[Hashable, Snapshot] = weakref.WeakValueDictionary()
@@ -58,12 +59,19 @@ class Library:
     def next_change(self) -> anyio.Event:
         return self._changed
 
-    async def catch_up(self) -> None:
-        """List again, now, those sources where that is quick or nothing else would notice a change."""
+    async def catch_up(self, *, missed: bool = False) -> None:
+        """List again, now, those sources where that is quick or nothing else would notice a change.
+
+        If something was `missed`, the watchers of the other sources get a moment to bring it.
+        """
+        changed = self._changed
         if asked := [feed.relist() for feed in self._feeds if feed.worth_asking]:
             with anyio.move_on_after(_CATCH_UP_SECONDS):
                 for done in asked:
                     await done.wait()
+        if missed and self._watching and any(source.quick_to_list is False for source in self.sources):
+            with anyio.move_on_after(_WATCHER_SECONDS):
+                await changed.wait()
 
     async def snapshot_of(self, listings: Sequence[Listing], kept: Mapping[Origin, str]) -> Snapshot:
         key = (tuple(map(id, listings)), frozenset(kept.items()))  # a snapshot keeps its listings, and so their ids
@@ -126,7 +134,7 @@ class Library:
                     await first.wait()
             while any(feed.listing.pending for feed in self._feeds) and anyio.current_time() < deadline:
                 await anyio.sleep(0.01)
-            self._started = True
+            self._started, self._watching = True, watch
             await self._publish()
             tasks.start_soon(self.search.keep_indexed)
             task_status.started()
@@ -179,6 +187,6 @@ def _log_summary(snapshot: Snapshot, before: Snapshot | None) -> None:
         )
         log.info("Serving %s%s.", count(len(snapshot.skills), "skill"), more)
     for problem in skipped[:_MOST_LOGGED]:
-        log.warning("Skipped %s", problem)
+        log.warning("Skipped %s", problem if problem.file else f"a source. {problem}")
     if len(skipped) > _MOST_LOGGED:
         log.warning("Skipped %s more.", f"{len(skipped) - _MOST_LOGGED:,}")

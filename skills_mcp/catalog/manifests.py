@@ -16,8 +16,6 @@ from skills_mcp.sources.source import FileList
 
 _MOST_REMEMBERED = 200_000
 
-Digests = dict[Hashable, tuple[str, int]]
-
 
 class Manifest(NamedTuple):
     frontmatter: dict[str, Any]
@@ -25,7 +23,7 @@ class Manifest(NamedTuple):
     """Path, SHA-256 and size. None if the source cannot name its files."""
 
 
-async def manifest_of(reader: Reader, served: Served, digests: Digests) -> Manifest:
+async def manifest_of(reader: Reader, served: Served, digests: dict[Hashable, tuple[str, int]]) -> Manifest:
     """Raises `SkillError` for a skill that hosts could not verify or would not take."""
     source = reader.sources[served.source]
     if source.knows_manifests:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from skills_mcp.format.text import fold
+from skills_mcp.format.text import fold, many
 from skills_mcp.sources.paths import ancestors
 from skills_mcp.sources.source import Entry
+from skills_mcp.sources.specs import DEFAULT_REFRESH
 
 MIN_CATALOG_CHARS = 500
 MIN_PAGE_BYTES = 1000
@@ -28,7 +29,7 @@ class Options:
     live_listing: bool = False
     """Open sessions follow the current listing."""
     journal: str | os.PathLike[str] | None = None
-    refresh: float = 300.0
+    refresh: float = DEFAULT_REFRESH
     """Seconds between fetches of a git source."""
 
     def __post_init__(self) -> None:
@@ -68,10 +69,6 @@ def _names(skill_id: str, entry: Entry) -> set[str]:
 
 
 def _matcher(globs: Sequence[str]) -> Callable[[Iterable[str]], bool]:
-    plain = [fold(glob).replace("\\", "/").removeprefix("./").rstrip("/") for glob in _many(globs)]
+    plain = [fold(glob).replace("\\", "/").removeprefix("./").rstrip("/") for glob in many(globs)]
     pattern = re.compile("|".join(map(fnmatch.translate, plain)) or "(?!)")
     return lambda names: any(map(pattern.match, names))
-
-
-def _many(globs: Sequence[str]) -> Sequence[str]:
-    return [globs] if isinstance(globs, str) else globs

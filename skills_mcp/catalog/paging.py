@@ -2,11 +2,12 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from skills_mcp.catalog import wording
+from skills_mcp.format import limits
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.text import fingerprint
 
@@ -16,6 +17,8 @@ PAGE_LINES = 1900
 NOTE_BYTES = 200
 _NOTE_LINES = 4
 _CURSOR = re.compile(r"([0-9]{1,10})-([0-9a-f]{8})")
+_MOST_KEPT = 32
+_KEPT_BYTES = 3 * limits.FILE_BYTES
 _AFTER = "after:"
 
 
@@ -31,6 +34,22 @@ class Reply:
 
     def __str__(self) -> str:
         return self.text
+
+
+class LongTexts:
+    """Files that are being paged, by their version. Without this, each page would read its whole file."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[bytes, int]] = {}
+
+    def take(self, version: Hashable) -> tuple[bytes, int] | None:
+        """The text and its fingerprint."""
+        return self._kept.pop(version, None)
+
+    def keep(self, version: Hashable, text: tuple[bytes, int]) -> None:
+        self._kept[version] = text
+        while len(self._kept) > _MOST_KEPT or sum(len(data) for data, _ in self._kept.values()) > _KEPT_BYTES:
+            del self._kept[next(iter(self._kept))]
 
 
 class BadCursor(SkillError):

@@ -1,6 +1,7 @@
 """One session's calls to its sources: what may be fetched, and the journal of what was."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -52,14 +53,27 @@ class Reader:
 
     async def open(self, name: str) -> Loaded:
         """Find a skill and read its SKILL.md, following it if it has just moved."""
-        served = await self._finder.find(name)
+        served = await self._found(self._finder.find, name)
         try:
-            try:
+            with suppress(NotFound):
                 return await self.load(served)
-            except NotFound:
-                return await self.load(await self._finder.find_again(served))
+            before, served = served, await self._found(self._finder.find_afresh, name)
+            # The same place is worth another try only if listing it again may have put it back, as for an archive.
+            if served.entry == before.entry and not self.sources[served.source].watches:
+                raise NotFound
+            return await self.load(served)
         except Unreadable as error:
             raise SkillError(wording.unreadable_skill(served.id, error.problem)) from None
+        except NotFound:
+            raise self._finder.why_not(await self._finder.view(), name, deleted=True) from None
+
+    async def _found(self, find: Callable[[str], Awaitable[Served]], name: str) -> Served:
+        try:
+            return await find(name)
+        except NotFound as error:
+            if listed := self._finder.listed.by_id.get(name):  # a replay would still have it, so it needs the refusal
+                self.record("load", listed, "", answer_record(SkillError(str(error))))
+            raise
 
     async def load(self, served: Served) -> Loaded:
         entry = served.entry
@@ -114,17 +128,20 @@ class Reader:
         return self._recorded(call, served, key, question) if self.journal_id else question
 
     async def _recorded(self, call: str, served: Served, key: str, question: Awaitable[T]) -> T:
-        record: Record = {"type": "call", "session": self.journal_id, "call": call, "skill": served.id, "key": key}
-        if served.id not in self._journalled.by_id:
-            record["entry"] = entry_record(served.id, served.entry)
-        assert self._library.journal
         try:
             answer = await question
         except SkillError as error:
-            self._library.journal.write(record | answer_record(error))
+            self.record(call, served, key, answer_record(error))
             raise
-        self._library.journal.write(record | answer_record(list(answer) if isinstance(answer, FileList) else answer))
+        self.record(call, served, key, answer_record(list(answer) if isinstance(answer, FileList) else answer))
         return answer
+
+    def record(self, call: str, served: Served, key: str, answer: Record) -> None:
+        if self.journal_id and self._library.journal:
+            record: Record = {"type": "call", "session": self.journal_id, "call": call, "skill": served.id, "key": key}
+            if served.id not in self._journalled.by_id:
+                record["entry"] = entry_record(served.id, served.entry)
+            self._library.journal.write(record | answer)
 
 
 def _is_left_out(view: Snapshot, served: Served, path: str, files: FileList) -> bool:

@@ -1,9 +1,9 @@
 """Keeping the index in step with the snapshots in use, in the background, and ranking a snapshot's skills with it."""
 
 import logging
+import math
 import time
 import weakref
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -13,16 +13,13 @@ from typing import TYPE_CHECKING, TypeVar
 import anyio
 
 from skills_mcp.catalog.ids import Served
+from skills_mcp.catalog.index_feed import HEAD_ONLY, Keys, batches, keys_of
 from skills_mcp.catalog.snapshot import Snapshot
-from skills_mcp.format import limits
-from skills_mcp.format.layout import split
-from skills_mcp.format.problems import SkillError
-from skills_mcp.format.text import fingerprint
 from skills_mcp.sources import cache
-from skills_mcp.sources.guarded import GuardedSource, SourceFailed
+from skills_mcp.sources.guarded import GuardedSource
 
 if TYPE_CHECKING:
-    from skills_mcp.catalog.index import Page, TextIndex
+    from skills_mcp.catalog.index import TextIndex
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -30,13 +27,7 @@ T = TypeVar("T")
 PATIENCE = 10.0
 LARGE = 500
 """From this many skills the index is built ahead of the first search, and kept on disk."""
-_BATCH_CHARS = 2 * limits.MIB
-_BODY_CHARS = 100_000
-_AT_ONCE = 8
 _RETRY_SECONDS = 30.0
-_HEAD_ONLY = 1  # the lowest bit of a key: the body could not be had
-
-Keys = dict[int, list[Served]]
 
 
 class IndexBroken(Exception):
@@ -52,7 +43,7 @@ class Search:
         self._keys: weakref.WeakKeyDictionary[Snapshot, Keys] = weakref.WeakKeyDictionary()
         self._indexed: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self._waiting: list[Snapshot] = []
-        self._retry_at = float("inf")
+        self._retry_at = math.inf
         self._wanted = anyio.Event()
         self._done = anyio.Event()
 
@@ -89,10 +80,13 @@ class Search:
             try:
                 await self._sync()
             except (IndexBroken, OSError) as error:
-                if not self._on_disk:
-                    raise
-                self._leave_disk(error)
-                self._wanted.set()
+                if self._on_disk:
+                    self._leave_disk(error)
+                    self._wanted.set()
+                else:  # searches say that they are incomplete, and loads go on
+                    log.error("Cannot build the search index: %s", error)
+                    self._index = None
+                    await anyio.sleep(_RETRY_SECONDS)
             self._done.set()
             self._done = anyio.Event()
 
@@ -105,7 +99,7 @@ class Search:
 
     async def _keys_of(self, snapshot: Snapshot) -> Keys:
         if snapshot not in self._keys:
-            self._keys[snapshot] = await anyio.to_thread.run_sync(_keys, snapshot)
+            self._keys[snapshot] = await anyio.to_thread.run_sync(keys_of, snapshot)
         return self._keys[snapshot]
 
     def _views(self) -> list[Snapshot]:
@@ -123,34 +117,18 @@ class Search:
         folder = await _in_thread(self._folder) if self._on_disk and len(wanted) >= LARGE else None
         async with cache.locked(folder) if folder else nullcontext():
             self._index = index = await _in_thread(self._open, folder)
-            self._retry_at = float("inf")
-            failed: set[int] = set()
-            # Skills at hand come first, so that a slow source holds up only its own.
-            missing = sorted((k for k in wanted if k not in index.keys), key=lambda k: self._is_slow(wanted[k][0]))
-            stale = index.keys - wanted.keys()
-            if stale:
+            if stale := index.keys - wanted.keys():
                 self._indexed.intersection_update(views)
-            batch: list[Page] = []
-            size, flushed = 0, time.monotonic()
-            for start in range(0, len(missing), _AT_ONCE):
-                pages = await self._pages({key: wanted[key][0] for key in missing[start : start + _AT_ONCE]}, failed)
-                batch += pages
-                size += sum(len(page.body) for page in pages)
-                upcoming = missing[start + _AT_ONCE : start + 2 * _AT_ONCE]
-                before_slow = (
-                    upcoming
-                    and self._is_slow(wanted[upcoming[-1]][0])
-                    and (not start or time.monotonic() - flushed > 1)
-                )
-                if size > _BATCH_CHARS or before_slow:
-                    await _in_thread(index.change, batch, stale)
-                    batch, stale, size, flushed = [], set(), 0, time.monotonic()
-            if batch or stale:
+            missing = {key: skills[0] for key, skills in wanted.items() if key not in index.keys}
+            self._retry_at = math.inf
+            async for batch in batches(self._sources, missing):
                 await _in_thread(index.change, batch, stale)
+                stale = set()
+                if any(page.key & HEAD_ONLY for page in batch):
+                    self._retry_at = time.monotonic() + _RETRY_SECONDS
+            if stale:
+                await _in_thread(index.change, (), stale)
         self._indexed.update(views)
-
-    def _is_slow(self, skill: Served) -> bool:
-        return self._sources[skill.source].timeout is not None
 
     def _folder(self) -> Path:
         import tantivy
@@ -171,52 +149,13 @@ class Search:
         self._indexed.clear()
         return TextIndex(folder)
 
-    async def _pages(self, skills: dict[int, Served], failed: set[int]) -> "list[Page]":
-        from skills_mcp.catalog.index import Page
-
-        pages = []
-
-        async def fetch(key: int, skill: Served) -> None:
-            entry, body = skill.entry, None
-            try:
-                if skill.source not in failed:
-                    raw = await self._sources[skill.source].load(entry)
-                    if entry.fingerprint in (0, fingerprint(raw)):  # or it has changed, and the key would lie
-                        body = split(raw).body[:_BODY_CHARS]
-            except SourceFailed:
-                failed.add(skill.source)
-            except SkillError:
-                pass
-            if body is None:
-                key, self._retry_at = key | _HEAD_ONLY, time.monotonic() + _RETRY_SECONDS
-            pages.append(Page(key, entry.typed_name or entry.name, entry.summary, body or ""))
-
-        async with anyio.create_task_group() as tasks:
-            for key, skill in skills.items():
-                if self._is_slow(skill):
-                    tasks.start_soon(fetch, key, skill)
-                else:
-                    await fetch(key, skill)
-        await anyio.lowlevel.checkpoint()
-        return pages
-
-
-def _keys(snapshot: Snapshot) -> Keys:
-    """Skills by a number that changes with their text."""
-    keys: Keys = {}
-    for skill in snapshot.for_model:
-        entry = skill.entry
-        content = entry.fingerprint or fingerprint(repr((skill.source, skill.id, entry.summary, entry.revision)))
-        keys.setdefault((content ^ zlib.crc32(entry.name.encode())) & ~_HEAD_ONLY, []).append(skill)
-    return keys
-
 
 def _best(index: "TextIndex", keys: Keys, query: str, limit: int) -> list[Served]:
     for forgiving in (False, True):
         asked = limit
         while True:
             hits = index.search(query, asked, forgiving=forgiving)
-            found = {skill.id: skill for _, key in hits for skill in keys.get(key & ~_HEAD_ONLY, ())}
+            found = {skill.id: skill for _, key in hits for skill in keys.get(key & ~HEAD_ONLY, ())}
             if len(found) >= limit or len(hits) < asked:
                 break
             asked *= 4  # the index also holds skills of other views

@@ -2,29 +2,26 @@
 
 import logging
 import os
-import posixpath
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from skills_mcp.catalog import results, tools, wording
+from skills_mcp.catalog.files import FileReplies
 from skills_mcp.catalog.finder import Finder
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.manifests import Manifest, manifest_of
-from skills_mcp.catalog.media import MAX_IMAGE_BYTES, as_utf8, image_type, media_type
 from skills_mcp.catalog.paging import Reply, page
 from skills_mcp.catalog.reader import Loaded, Reader
 from skills_mcp.catalog.search import PATIENCE
 from skills_mcp.catalog.snapshot import Snapshot
 from skills_mcp.format.arguments import Arguments, substitute
-from skills_mcp.format.document import read_skill
 from skills_mcp.format.layout import split
-from skills_mcp.format.names import SKILL_FILE, is_skill_file
-from skills_mcp.format.problems import NotFound, SkillError, Unreadable
-from skills_mcp.format.text import fingerprint
-from skills_mcp.sources.paths import Escapes, ancestors, clean_path, join
-from skills_mcp.sources.source import FileList
+from skills_mcp.format.names import SKILL_FILE
+from skills_mcp.format.problems import NotFound, SkillError
+from skills_mcp.format.text import printable
+from skills_mcp.sources.paths import Escapes, clean_path
 
 log = logging.getLogger(__name__)
 loads = logging.getLogger("skills_mcp.loads")
@@ -43,6 +40,7 @@ class Session:
         self._local = local
         self._finder = Finder(library)
         self._reader = Reader(library, self._finder, on_record=True)
+        self._files = FileReplies(library, self._finder, self._reader)
         self._loaded: dict[str, int] | None = None if shared else {}
         if self.journal_id:
             log.info("Recording session %s.", self.journal_id)
@@ -69,9 +67,10 @@ class Session:
     def listed(self) -> Snapshot:
         return self._finder.listed
 
-    async def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
-        """Run one of `tools`, with arguments as a model gave them."""
-        given = tools.checked(tool, arguments or {}, self.library.reads)
+    async def call(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Reply:
+        """Run one of `tools`, with arguments as a model gave them: an object, or its JSON."""
+        named = Arguments.parse(arguments).named if isinstance(arguments, str) else arguments
+        given = tools.checked(tool, named or {}, self.library.reads)
         if tool == tools.LOAD:
             return await self.load(**given)
         return await (self.read(**given) if tool == tools.READ else self.search(**given))
@@ -91,31 +90,12 @@ class Session:
         try:
             wanted = clean_path(path)
         except Escapes as refusal:
-            raise await self._with_directions(refusal, name, path) from None
+            raise await self._files.with_directions(refusal, name, path) from None
         loaded = await self._reader.open(name)
-        served, limit = loaded.served, self.library.options.page_bytes
+        served = loaded.served
         seen = (self._loaded or {}).get(served.id, loaded.skill.fingerprint)
         note = "" if seen == loaded.skill.fingerprint else wording.changed_since_load(served.id)
-        files = await self._reader.files(served)
-        found, is_folder = self._reader.locate(served, files, wanted)
-        if is_folder:
-            return page("\n".join(wording.folder_rows([SKILL_FILE, *files], found)), cursor, limit, note=note)
-        if found == SKILL_FILE and loaded.skill.disable_model_invocation:
-            raise SkillError(wording.user_only(served.id))
-
-        # The text being paged is kept, or a long file would be read whole for each of its pages.
-        key = self._version_of(served, files, found)
-        long_text = self.library.long_text
-        if key is None or long_text is None or long_text[0] != key:
-            data = loaded.raw if found == SKILL_FILE else await self._reader.read(served, found)
-            if image_type(data) or (text := as_utf8(data)) is None:
-                return self._binary(served, found, data, note)
-            await self._refuse_user_only(found, data)
-            long_text = (key, text, fingerprint(text))
-        reply = page(long_text[1], cursor, limit, version=long_text[2], note=note)
-        if reply.cursor or cursor:
-            self.library.long_text = long_text if reply.cursor else None
-        return reply
+        return await self._files.reply(loaded, wanted, cursor, note, self._on_disk(served.entry.directory))
 
     async def search(self, query: str | None = None, limit: int | None = None, cursor: str | None = None) -> Reply:
         """The best matches first; with no query, every skill and what could not be read."""
@@ -134,6 +114,9 @@ class Session:
         if not isinstance(values, str) and values.keys() <= {tools.FREE_TEXT} - set(declared):
             values = values.get(tools.FREE_TEXT, "")
         arguments = Arguments.parse(values) if isinstance(values, str) else Arguments.from_form(values, declared)
+        given = arguments.for_names(declared).by_name(declared)
+        if missing := [a.name for a in loaded.skill.arguments if a.required and a.name not in given]:
+            raise SkillError(wording.missing_arguments(loaded.served.id, missing))
         return _SHELL_INJECTION.sub("! ", await self._instructions(loaded, arguments))
 
     async def resource(self, name: str, path: str) -> bytes:
@@ -174,9 +157,10 @@ class Session:
     async def _instructions(self, loaded: Loaded, arguments: Arguments) -> str:
         served, skill = loaded.served, loaded.skill
         declared = [argument.name for argument in skill.arguments]
+        arguments = arguments.for_names(declared)
         if declared and (checked := await self._reader.validate(served, arguments.by_name(declared))) is not None:
             arguments = arguments.checked_as(checked, declared)
-        directory, plugin = (served.entry.directory, served.entry.plugin) if self._local else ("", "")
+        directory, plugin = self._on_disk(served.entry.directory), self._on_disk(served.entry.plugin)
         body = (loaded.document.layout if loaded.document else split(loaded.raw)).instructions
         text = substitute(body, arguments, declared, directory or wording.uri(served.id), plugin)
         files = await self._reader.files(served)
@@ -188,46 +172,8 @@ class Session:
             self._loaded[loaded.served.id] = loaded.skill.fingerprint
         loads.info("Loaded %s", loaded.served.id, extra={"skill": loaded.served.id})
 
-    def _version_of(self, served: Served, files: FileList, path: str) -> Hashable:
-        version = files.stat(path).version if path in files else None
-        return None if version is None else (self.journal_id, served.origin, path, version)
-
-    def _binary(self, served: Served, path: str, data: bytes, note: str) -> Reply:
-        kind = image_type(data)
-        if kind and len(data) <= MAX_IMAGE_BYTES:
-            return Reply(note, image=data, image_type=kind)
-        directory = served.entry.directory if self._local else ""
-        return Reply(
-            f"{note}\n{wording.binary_file(served.id, path, kind or media_type(path), len(data), directory)}".lstrip()
-        )
-
-    async def _refuse_user_only(self, path: str, data: bytes) -> None:
-        """User-only instructions stay so when they are a file of a parent skill, or the target of a link."""
-        refused = fingerprint(data) in (await self._finder.view()).user_only_files
-        if not refused and is_skill_file(path):
-            try:
-                refused = read_skill(data, "").skill.disable_model_invocation
-            except Unreadable:
-                refused = b"disable-model-invocation" in data
-        if refused:
-            raise SkillError(wording.user_only(f"the skill in {path}"))
-
-    async def _with_directions(self, refusal: Escapes, name: str, path: str) -> SkillError:
-        """Where a refused `../x/y` is a file of another served skill, add the call that reads it."""
-        plain = path.replace("\\", "/")
-        if not plain.startswith(("../", "./../")):
-            return refusal
-        served, view = await self._finder.find(name), await self._finder.view()
-        target = posixpath.normpath(join(served.entry.path or served.entry.name, plain))
-        for folder in (target, *ancestors(target)):
-            if other := view.at(served.source, folder) or view.by_id.get(folder):
-                inner = target[len(folder) :].lstrip("/")
-                if inner in ("", SKILL_FILE) and not other.entry.disable_model_invocation:
-                    return Escapes(wording.file_of_another_skill(str(refusal), other.id, None))
-                if inner in await self._reader.files(other):
-                    return Escapes(wording.file_of_another_skill(str(refusal), other.id, inner))
-                break
-        return refusal
+    def _on_disk(self, path: str) -> str:
+        return printable(path) if self._local else ""
 
 
 class SharedSessions:
@@ -236,8 +182,10 @@ class SharedSessions:
     def __init__(self, library: Library) -> None:
         self.library = library
         self._session: Session | None = None
+        self._snapshot: Snapshot | None = None
 
     def current(self) -> Session:
-        if self._session is None or self._session.listed is not self.library.current:
+        if self._session is None or self._snapshot is not self.library.current:
+            self._snapshot = self.library.current
             self._session = Session(self.library, local=False, shared=True)
         return self._session

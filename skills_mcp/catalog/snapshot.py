@@ -173,7 +173,7 @@ class Snapshot:
 
     @cached_property
     def _skipped_by_name(self) -> dict[str, Problem]:
-        by_name = {}
+        by_name: dict[str, Problem] = {}
         for source, problem in self.problems():
             if problem.level == "skipped":
                 folder = fold(PurePath(_folder_of(problem) or self._labels[source]).name)

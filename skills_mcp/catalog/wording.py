@@ -163,6 +163,10 @@ def user_only(name: str) -> str:
     return f"Only the user may start {name}. Ask them to run it from their list of prompts or slash commands."
 
 
+def missing_arguments(skill_id: str, names: Sequence[str]) -> str:
+    return f"The skill {skill_id} needs a value for: {', '.join(names)}."
+
+
 def no_prompt(skill_id: str) -> str:
     return f"The skill {skill_id} is for the model to load, and has no prompt."
 

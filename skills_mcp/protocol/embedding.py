@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from skills_mcp.catalog import tools
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.session import Session, SharedSessions
-from skills_mcp.protocol.handlers import SCHEME, Context, Result
+from skills_mcp.protocol.handlers import NOT_CACHED, SCHEME, Context, Result
 from skills_mcp.protocol.resources import TEMPLATE
 from skills_mcp.protocol.server import build_server
 
@@ -42,6 +42,8 @@ class SkillsMiddleware:
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         params = ctx.params or {}
         if ctx.request_id is None:
+            if ctx.method == "notifications/initialized":
+                self._session(ctx)  # the first moment at which a connection can be told from others
             return await call_next(ctx)
         if ctx.method in ("initialize", "server/discover"):
             await self._library.catch_up()
@@ -110,7 +112,7 @@ class SkillsMiddleware:
         if ctx.method not in SPEC_CLIENT_METHODS:
             return result
         if ctx.method in self._server.cache_hints:
-            result |= {"ttlMs": 0, "cacheScope": "private"}
+            result |= NOT_CACHED
         return serialize_server_result(ctx.method, ctx.protocol_version, result)
 
 

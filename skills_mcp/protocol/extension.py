@@ -21,14 +21,23 @@ from skills_mcp.catalog.session import Session
 from skills_mcp.catalog.wording import children, uri
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.problems import NotFound, SkillError
-from skills_mcp.protocol.handlers import LIST_PAGE, SCHEME, Context, Result, SessionOf, bind, paged, split_uri
+from skills_mcp.protocol.handlers import (
+    LIST_PAGE,
+    NOT_CACHED,
+    SCHEME,
+    Context,
+    Result,
+    SessionOf,
+    bind,
+    paged,
+    split_uri,
+)
 
 log = logging.getLogger(__name__)
 
 _PAGE = 250
 _MOST_PAGES = 90  # the SDK's client gives up after 100
 _SLICE_SECONDS = 0.005
-_FRESH = {"ttlMs": 0, "cacheScope": "private"}
 
 
 def skills_extension(session_of: SessionOf) -> Skills:
@@ -57,7 +66,7 @@ async def _list_skills(session: Session, params: ListSkillsRequestParams) -> Res
         if time.monotonic() - rested > _SLICE_SECONDS:  # local reads never yield by themselves
             await anyio.lowlevel.checkpoint()
             rested = time.monotonic()
-    return paged("skills", entries, cursor) | _FRESH
+    return paged("skills", entries, cursor) | NOT_CACHED
 
 
 @lru_cache(maxsize=1000)
@@ -67,7 +76,7 @@ def _report_once(skill_id: str, reason: str) -> None:
 
 async def _get_skill(session: Session, params: GetSkillRequestParams) -> Result:
     skill_id = params.uri.removeprefix(SCHEME).removesuffix(f"/{SKILL_FILE}")
-    return {"skill": await _entry(session, skill_id)} | _FRESH
+    return {"skill": await _entry(session, skill_id)} | NOT_CACHED
 
 
 async def _entry(session: Session, skill_id: str) -> Result:
@@ -97,4 +106,4 @@ async def _read_directory(session: Session, params: ReadResourceDirectoryRequest
         }
         for child in names
     ]
-    return paged("resources", resources, cursor) | _FRESH
+    return paged("resources", resources, cursor) | NOT_CACHED

@@ -24,6 +24,7 @@ SessionOf = Callable[[Context], Session]
 
 SCHEME = "skill://"
 LIST_PAGE = 1000
+NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 _RESOURCE_NOT_FOUND = -32002
 
 

@@ -53,7 +53,7 @@ async def test_cursor_needs_no_state_and_is_refused_once_the_text_changes(root):
 
 async def test_long_file_is_read_once_for_all_its_pages(root, monkeypatch):
     monkeypatch.setattr(opening, "_SETTLING_NS", 20_000_000)
-    file = skill(root, "a", files={"long.txt": "word " * 2000}) / "long.txt"
+    file = skill(root, "a", files={"other.txt": "more " * 2000, "long.txt": "word " * 2000}) / "long.txt"
     wait_for(lambda: opening.stamp(file.stat()))
     reads, real = [], FolderSource.read
     monkeypatch.setattr(FolderSource, "read", lambda *given: reads.append(given) or real(*given))
@@ -61,7 +61,8 @@ async def test_long_file_is_read_once_for_all_its_pages(root, monkeypatch):
         cursor = None
         for _ in range(5):
             cursor = (await session.read("a", "long.txt", cursor)).cursor
-        assert len(reads) == 1
+            await session.read("a", "other.txt")
+        assert len(reads) == 2
         file.write_text("WORD " * 2000)
         assert "has changed" in await refusal(session.read("a", "long.txt", cursor))
 

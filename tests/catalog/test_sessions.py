@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 import weakref
 
@@ -114,3 +115,16 @@ async def test_globs_hold_for_every_way_of_asking(root):
                 session.resource(name, "x.md"),
             ):
                 assert "There is no skill" in await refusal(call)
+
+
+async def test_miss_in_a_large_library_waits_for_the_watcher(root, monkeypatch):
+    monkeypatch.setattr("skills_mcp.sources.folder._QUICK_FOLDERS", 0)
+    monkeypatch.setattr("skills_mcp.catalog.library._WATCHER_SECONDS", 30)
+    async with session_of(root) as session:
+        skill(root, "new")
+        assert (await session.load("new")).text == "Do it."
+
+
+async def test_folder_whose_path_is_not_utf8_is_told_as_text(tmp_path):
+    async with session_of(skill(tmp_path, os.fsdecode(b"caf\xe9/a"), "${SKILL_DIR}").parent, local=True) as session:
+        assert (await session.prompt("a")).encode().endswith(b"/a")
