@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from skills_mcp.transport.app import SkillsApp
 
 _DEFAULTS = Options()
-_LOOPBACK = Network()
 
 
 def serve(*sources: SourceLike, options: Options = _DEFAULTS, network: Network | None = None) -> None:
@@ -27,11 +26,11 @@ def serve(*sources: SourceLike, options: Options = _DEFAULTS, network: Network |
     run(_opened(sources, options), options, network, on_ready=lambda: None)
 
 
-def asgi_app(*sources: SourceLike, options: Options = _DEFAULTS, network: Network = _LOOPBACK) -> "SkillsApp":
+def asgi_app(*sources: SourceLike, options: Options = _DEFAULTS, network: Network | None = None) -> "SkillsApp":
     """The HTTP app, to run with any ASGI server or to mount in another app."""
     from skills_mcp.transport.app import SkillsApp
 
-    return SkillsApp(_opened(sources, options), options, network)
+    return SkillsApp(_opened(sources, options), options, network or Network())
 
 
 @asynccontextmanager

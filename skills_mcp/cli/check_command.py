@@ -13,7 +13,7 @@ from skills_mcp.catalog.budget import whole_size
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.options import Options
 from skills_mcp.cli import flags, output
-from skills_mcp.cli.reading import with_library
+from skills_mcp.cli.reading import nothing_in, with_library
 from skills_mcp.cli.saving import replace_file
 from skills_mcp.format import limits
 from skills_mcp.format.fix import fix_skill
@@ -83,8 +83,11 @@ def _say(library: Library, problems: list[Problem], fixed: int) -> None:
     for problem in problems:
         place = f"{problem.file}:{problem.line}: " if problem.file else ""
         kind = (f"{problem.level} [{problem.code}] ", _STYLES[problem.level])
-        output.say((place, "bold"), kind, problem.message, wrap=True)
-        output.say(("  fix: ", "cyan"), problem.fix, wrap=True)
+        if place and sys.stdout.isatty():  # the place stays whole, to be clicked
+            output.say((place, "bold"))
+            place = "  "
+        output.say(place, kind, problem.message, wrap=True, indent=4)
+        output.say(("  fix: ", "cyan"), problem.fix, wrap=True, indent=7)
     files = Counter(level for level, _ in {(problem.level, problem.file) for problem in problems})
     notes = sum(problem.level == "note" for problem in problems)
     if problems:
@@ -93,10 +96,13 @@ def _say(library: Library, problems: list[Problem], fixed: int) -> None:
         output.say((f"Fixed {count(fixed, 'file')}.", "green"))
     served = f"{count(len(library.current.skills), 'skill')} served"
     found = f"{files['repaired']:,} repaired, {files['skipped']:,} skipped, {count(notes, 'note')}"
+    if not problems and not library.current.skills:
+        output.say(nothing_in(library), wrap=True)
+        return
     output.say((f"{served}: {found if problems else 'no problems'}.", "bold"))
     output.say(f"Catalog: {len(library.current.catalog):,} of {library.options.catalog_chars:,} characters.")
     if files["repaired"] and not fixed:
-        output.say("Repairs are made as skills are served. --fix saves those that lose nothing.", wrap=True)
+        output.say("Repairs are made as skills are served. In a folder, --fix saves the safe ones.", wrap=True)
 
 
 def _say_json(library: Library, problems: list[Problem], fixed: int) -> None:

@@ -66,14 +66,14 @@ def _examine(host_name: str, config: str | None) -> Iterator[bool]:
 
 
 def _say_ailment(ailment: Ailment, log: list[str]) -> None:
-    output.say(("  failed  ", "bold red"), ailment.what, wrap=True)
+    output.say(("  failed  ", "bold red"), ailment.what, wrap=True, indent=10)
     for line in log[-5:]:
-        output.say(("  it said ", "dim"), line, wrap=True)
-    output.say(("  fix     ", "cyan"), ailment.remedy, wrap=True)
+        output.say(("  it said ", "dim"), line, wrap=True, indent=10)
+    output.say(("  fix     ", "cyan"), ailment.remedy, wrap=True, indent=10)
 
 
 def _passed(what: str) -> None:
-    output.say(("  ok      ", "green"), what, wrap=True)
+    output.say(("  ok      ", "green"), what, wrap=True, indent=10)
 
 
 async def _try(entry: dict[str, Any], log: IO[str], install: str) -> Ailment | None:
@@ -109,7 +109,9 @@ async def _load_one(client: Any) -> Ailment | None:
     resources = (await client.list_resources()).resources
     if not resources:
         listing = (await client.call_tool("search_skills")).content[0].text
-        return Ailment(" ".join(listing.split()), "Make a skill with skills-mcp new NAME, or run skills-mcp check.")
+        if faults := listing.partition("\n- ")[2].split("\n- ")[0]:
+            return Ailment(f"It serves no skills. {faults}", "Run skills-mcp check on the same sources.")
+        return Ailment("It serves no skills.", "Make one with skills-mcp new NAME, or install another SOURCE.")
     _passed(f"It lists {count(len(resources), 'skill')}{' or more' if len(resources) >= 1000 else ''}.")
     shown = [line[2:].partition(":")[0] for line in client.instructions.split("\n") if line.startswith("- ")]
     if not shown:

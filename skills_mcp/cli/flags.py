@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
@@ -24,6 +25,24 @@ class Listed(click.ParamType[str]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return str(value)
+
+
+class Number(click.ParamType[float]):
+    """click's own ranges show in the help as "x>=1", and in errors as "integer range"."""
+
+    name = "number"
+
+    def __init__(self, kind: type[float], least: float, most: float = 10**12) -> None:
+        self._kind, self._least, self._most = kind, least, most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        with suppress(ValueError):
+            if self._least <= (number := self._kind(value)) <= self._most:
+                return number
+        top = "up" if self._most == 10**12 else f"to {self._most}"
+        raise click.BadParameter(
+            f"{value} is not a{' whole' * (self._kind is int)} number from {self._least} {top}.", ctx, param
+        )
 
 
 class _Source(Listed):
@@ -58,7 +77,7 @@ pin = setting("--pin", multiple=True, metavar="GLOB", help="Skills that come fir
 catalog = together(
     setting(
         "--catalog-chars",
-        type=click.IntRange(MIN_CATALOG_CHARS),
+        type=Number(int, MIN_CATALOG_CHARS),
         default=Options.catalog_chars,
         metavar="N",
         help="The catalog's budget.",
@@ -67,7 +86,7 @@ catalog = together(
 )
 page_bytes = setting(
     "--page-bytes",
-    type=click.IntRange(MIN_PAGE_BYTES),
+    type=Number(int, MIN_PAGE_BYTES),
     default=Options.page_bytes,
     metavar="N",
     help="The most in one tool result.",

@@ -12,6 +12,7 @@ from skills_mcp.cli import flags, output, serve_command
 from skills_mcp.cli.host_config import HostConfig, config_option, host_choice, is_ours, name_option, snippet
 from skills_mcp.cli.hosts import HOSTS, Host
 from skills_mcp.cli.launcher import launcher
+from skills_mcp.sources.paths import without_credentials
 from skills_mcp.sources.specs import DEFAULT_FOLDERS, is_git, local_path
 
 
@@ -55,14 +56,20 @@ def command(
         raise output.Failure(
             f"{failure.message} It is untouched. Mend it, or paste the snippet above into it."
         ) from None
-    output.say((f"{'Added to' if changed else 'Already in'} {host.title}: ", "green"), str(file.path))
+    done = "Already in" if not changed else "Updated in" if old else "Added to"
+    output.say((f"{done} {host.title}: ", "green"), str(file.path))
+    for source in _parsed(old.get("args", [])).params.get("sources") or ():
+        if source not in map(_lasting, sources):
+            output.say(("No longer served: ", "yellow"), without_credentials(source))
     if backup:
         output.say(f"Backup: {backup}")
     if not sources:
         output.say(f"It serves {' and '.join(DEFAULT_FOLDERS)}.", wrap=True)
     output.say()
     output.say(("Next: ", "bold"), host.restart, ' Then ask: "What skills do you have?"', wrap=True)
-    output.say("If it has none, run: ", (f"skills-mcp doctor {host_name}", "bold"))
+    output.say(
+        "If it has none, run: ", (f"skills-mcp doctor {host_name}{f' --config {config}' if config else ''}", "bold")
+    )
 
 
 def _entry(host: Host, sources: Sequence[str], chosen: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:
@@ -89,11 +96,14 @@ def _lasting(source: str) -> str:
     return Path(path).as_uri() if "$" in path or not path.isprintable() else path
 
 
+def _parsed(arguments: list[str]) -> click.Context:
+    own = arguments[arguments.index("serve") + 1 :] if arguments else []
+    return serve_command.command.make_context("serve", own, resilient_parsing=True)
+
+
 def _options_in(arguments: list[str]) -> dict[str, Any]:
     """What an earlier entry chose, which stays: losing an --exclude would serve what it withheld."""
-    if not arguments:
-        return {}
-    ctx = serve_command.command.make_context("serve", arguments[arguments.index("serve") + 1 :], resilient_parsing=True)
+    ctx = _parsed(arguments)
     given = (name for name in ctx.params if ctx.get_parameter_source(name) == ParameterSource.COMMANDLINE)
     return {name: ctx.params[name] for name in given if name != "sources" and ctx.params[name] is not None}
 

@@ -5,7 +5,7 @@ import click
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.options import Options
 from skills_mcp.cli import flags, output
-from skills_mcp.cli.reading import described, with_library
+from skills_mcp.cli.reading import described, nothing_in, with_library
 
 
 @click.command("list", short_help="List the skills that would be served.")
@@ -26,7 +26,7 @@ def command(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
         if as_json:
             output.say_json([described(library, skill) for skill in skills])
         elif not skills:
-            output.warn(f"No skills in {' or '.join(s.label for s in library.sources)}. Make one: skills-mcp new NAME")
+            output.warn(nothing_in(library))
         else:
             output.say_table(
                 (s.id, "(user only) " * s.entry.disable_model_invocation + s.entry.summary) for s in skills

@@ -31,41 +31,41 @@ def _on_one_line(text: str) -> str:
 
 
 @cache
-def _console() -> "Console | None":
-    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
-        return None
+def _console() -> "Console":
     from rich.console import Console
 
-    return Console(markup=False, highlight=False, emoji=False)
+    return Console(color_system=None if os.environ.get("NO_COLOR") else "auto", highlight=False)
 
 
-def say(*parts: Part, wrap: bool = False) -> None:
-    """One line. With `wrap`, a terminal breaks it between words; paths are left whole, to be copied."""
+def say(*parts: Part, wrap: bool = False, indent: int = 0) -> None:
+    """One line. With `wrap`, a terminal breaks it between words, and indents the rest; otherwise it can be copied."""
     styled = [(_on_one_line(p), "") if isinstance(p, str) else (_on_one_line(p[0]), p[1]) for p in parts]
-    if console := _console():
-        from rich.text import Text
-
-        console.print(Text.assemble(*styled), soft_wrap=not wrap)
-    else:
+    if not sys.stdout.isatty():
         print("".join(text for text, _ in styled))
+        return
+    from rich.text import Text
+
+    console, text = _console(), Text.assemble(*styled)
+    for number, line in enumerate(text.wrap(console, console.width - indent) if wrap else [text]):
+        line.rstrip()
+        console.print(" " * indent * bool(number), line, sep="", soft_wrap=True)
 
 
-def say_table(rows: Iterable[tuple[str, str]]) -> None:
-    """Names and descriptions: fitted to a terminal, and whole, with a tab between, in a pipe."""
+def say_table(rows: Iterable[tuple[str, str]], lines: int = 1) -> None:
+    """Names and descriptions: cut to some lines of a terminal, or whole, with a tab between, in a pipe."""
     if not sys.stdout.isatty():
         sys.stdout.writelines(f"{name}\t{text}\n" for name, text in rows)
         return
-    import shutil
+    from rich.text import Text
 
-    from rich.cells import cell_len, set_cell_size
-
-    rows = list(rows)
+    rows, console = list(rows), _console()
     width = min(max((len(name) for name, _ in rows), default=0), 32) + 2
-    for name, text in rows:
-        name = f"{name}  ".ljust(width)
-        room = max(10, shutil.get_terminal_size().columns - len(name))
-        text = text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
-        say((name, "bold cyan"), text if cell_len(text) <= room else set_cell_size(text, room - 3).rstrip() + "...")
+    for name, description in rows:
+        name, room = f"{name}  ".ljust(width), max(10, console.width - max(width, len(name) + 2))
+        wrapped = Text(description[: room * (lines + 1)]).wrap(console, room - 3)
+        for number, line in enumerate(wrapped[:lines]):
+            cut = "..." * (number + 1 == lines < len(wrapped))
+            say((" " * len(name) if number else name, "bold cyan"), line.plain.rstrip() + cut)
 
 
 def say_text(text: str) -> None:

@@ -1,6 +1,7 @@
 """A library opened for the length of one command."""
 
 import math
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -30,12 +31,28 @@ def with_library(
             waiting.enter_context(output.progress("Reading skills"))
             async with open_library(sources, options, watch=False, patience=math.inf) as library:
                 waiting.close()
+                if not quiet and not library.current.skills and any(not p.file for p in library.current.skipped):
+                    raise output.Failure("The source cannot be read.")
                 return await work(library)
 
     try:
         return anyio.run(main)
     except SkillError as error:
-        raise output.Failure(" ".join(str(error).split("\n"))) from None
+        raise output.Failure(_for_people(str(error))) from None
+
+
+def _for_people(message: str) -> str:
+    """A refusal is written for the model."""
+    line = message.replace(":\n- ", ": ").replace("\n- ", ", ").replace("\n", " ")
+    return re.sub(
+        "([Cc])all search_skills", lambda found: f"{'R' if found[1] == 'C' else 'r'}un skills-mcp search", line
+    )
+
+
+def nothing_in(library: Library) -> str:
+    if library.current.left_out:
+        return "--include and --exclude leave no skill."
+    return f"No SKILL.md in {' or '.join(s.label for s in library.sources)}. Make one: skills-mcp new NAME"
 
 
 def described(library: Library, skill: Served) -> dict[str, Any]:

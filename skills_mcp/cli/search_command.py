@@ -13,11 +13,18 @@ from skills_mcp.cli.reading import described, with_library
 @click.command("search", short_help="Find skills for a task, as the model would.")
 @click.argument("query")
 @flags.sources
-@click.option("--limit", type=click.IntRange(1), default=DEFAULT_LIMIT, metavar="N", help="How many results.")
+@click.option(
+    "--limit",
+    type=flags.Number(int, 1),
+    default=DEFAULT_LIMIT,
+    show_default=True,
+    metavar="N",
+    help="How many results.",
+)
 @flags.selection
 @flags.as_json
 def command(query: str, sources: tuple[str, ...], limit: int, as_json: bool, **options: Any) -> None:
-    """Find skills for a task, best first, as the model would.
+    """Find skills for a task, best first, as the model would. Put quotes around several words.
 
     \b
     Examples:
@@ -33,6 +40,6 @@ def command(query: str, sources: tuple[str, ...], limit: int, as_json: bool, **o
         elif not found:
             output.warn("No skill matches.")
         else:
-            output.say_table((skill.id, skill.entry.summary) for skill in found)
+            output.say_table(((skill.id, skill.entry.summary) for skill in found), lines=3)
 
     with_library(sources, Options(**options), work)

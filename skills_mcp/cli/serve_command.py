@@ -1,4 +1,4 @@
-import os
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,15 @@ from click.core import ParameterSource
 from skills_mcp.catalog.options import Options
 from skills_mcp.cli import flags
 from skills_mcp.cli.flags import setting
-from skills_mcp.cli.output import Failure
+from skills_mcp.cli.output import Failure, warn
 from skills_mcp.cli.tuning import tune_for_serving
 from skills_mcp.format.text import decode
 from skills_mcp.sources.folder import FolderSource
 from skills_mcp.sources.source import SkillSource
 from skills_mcp.transport.logs import set_up_logging
-from skills_mcp.transport.network import Network, OAuth
+from skills_mcp.transport.network import Network, OAuth, token_from_environment
 
-_SECONDS = click.FloatRange(0, min_open=True)
+_SECONDS = flags.Number(float, 0.001)
 
 
 @click.command("serve", short_help="Serve skills to MCP clients.")
@@ -34,7 +34,7 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @click.option("--replay", type=click.Path(dir_okay=False), help="Serve a session from this journal.")
 @click.option("--session", metavar="ID", help="The session to replay; the last by default.")
 @setting("--host", default=Network.host, metavar="ADDRESS", help="Where to listen.")
-@setting("--port", type=click.IntRange(0, 65535), default=Network.port, metavar="N", help="0 takes any free port.")
+@setting("--port", type=flags.Number(int, 0, 65535), default=Network.port, metavar="N", help="0 takes any free port.")
 @setting("--allow-host", multiple=True, metavar="NAME", help="A Host header to accept, such as a proxy's.")
 @setting("--allow-origin", multiple=True, metavar="URL", help="A web origin to accept.")
 @setting("--public", is_flag=True, help="Serve other machines with no authentication.")
@@ -45,7 +45,7 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @setting("--oauth-scope", multiple=True, metavar="SCOPE", help="A scope that tokens must have.")
 @setting("--oauth-jwks-url", metavar="URL", help="The issuer's keys, if its metadata lacks them.")
 @setting("--stateless", is_flag=True, help="Keep no sessions on /mcp, for replicas.")
-@setting("--max-sessions", type=click.IntRange(1), default=Network.max_sessions, metavar="N", help="Refuse more.")
+@setting("--max-sessions", type=flags.Number(int, 1), default=Network.max_sessions, metavar="N", help="Refuse more.")
 @setting(
     "--idle-seconds", type=_SECONDS, default=Network.idle_seconds, metavar="SECONDS", help="End a session this idle."
 )
@@ -59,7 +59,7 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="Of the log, on stderr.")
 @setting(
     "--log-level",
-    type=click.Choice(["debug", "info", "warning", "error"]),
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",
     metavar="LEVEL",
     help="debug, info, warning or error.",
@@ -79,6 +79,8 @@ def command(ctx: click.Context, /, **given: Any) -> None:
     """
     over_network = given["transport"] != "stdio"
     set_up_logging(given["log_level"], as_json=given["log_format"] == "json", loads=over_network)
+    if not over_network:
+        _check_stdio(ctx)
     try:
         network = _network(given) if over_network else None
         sources, options = _what_to_serve(ctx, given)
@@ -95,6 +97,15 @@ def command(ctx: click.Context, /, **given: Any) -> None:
         raise Failure(str(error)) from None
     except OSError as error:
         raise Failure(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from None
+
+
+def _check_stdio(ctx: click.Context) -> None:
+    names = [option.name for option in ctx.command.params]
+    for option in ctx.command.params[names.index("host") : names.index("log_format")]:
+        if ctx.get_parameter_source(option.name or "") == ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} goes with --transport http.")
+    if sys.stdin and sys.stdin.isatty():
+        warn("Waiting for an MCP client on standard input. Ctrl-C ends this; skills-mcp install sets up a host.")
 
 
 def _what_to_serve(ctx: click.Context, given: dict[str, Any]) -> tuple[list[SkillSource], Options]:
@@ -116,9 +127,9 @@ def _what_to_serve(ctx: click.Context, given: dict[str, Any]) -> tuple[list[Skil
 
 
 def _network(given: dict[str, Any]) -> Network:
-    token = os.environ.pop("SKILLS_MCP_TOKEN", None)  # git and its helpers have no need of it
+    token = token_from_environment()
     if given["token_file"]:
-        token = decode(Path(given["token_file"]).expanduser().read_bytes(), errors="replace")
+        token = decode(Path(given["token_file"]).expanduser().read_bytes(), errors="replace").strip()
     oauth = None
     if any(value for name, value in given.items() if name.startswith("oauth_")):
         if not (given["oauth_issuer"] and given["oauth_resource"]):
@@ -127,7 +138,7 @@ def _network(given: dict[str, Any]) -> Network:
             issuer=given["oauth_issuer"],
             resource=given["oauth_resource"],
             audience=given["oauth_audience"],
-            scopes=[scope for scopes in given["oauth_scope"] for scope in scopes.split()],
+            scopes=given["oauth_scope"],
             jwks_url=given["oauth_jwks_url"],
         )
     same = ("host", "port", "public", "stateless", "max_sessions", "idle_seconds", "client_seconds")
@@ -135,6 +146,6 @@ def _network(given: dict[str, Any]) -> Network:
         **{name: given[name] for name in same},
         allow_hosts=given["allow_host"],
         allow_origins=given["allow_origin"],
-        token=None if token is None else token.strip(),
+        token=token,
         oauth=oauth,
     )

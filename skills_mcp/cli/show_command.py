@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ from skills_mcp.catalog.options import Options
 from skills_mcp.catalog.session import Session
 from skills_mcp.cli import flags, output
 from skills_mcp.cli.reading import with_library
+from skills_mcp.format.names import is_name
 
 
 @click.command("show", short_help="Print what the model gets when it loads a skill.")
@@ -27,7 +29,7 @@ def command(
     cursor: str | None,
     **options: Any,
 ) -> None:
-    """Print just what the model gets when it loads a skill.
+    """Print just what the model gets when it loads a skill. NAME may also be the path of one.
 
     \b
     Examples:
@@ -35,11 +37,15 @@ def command(
       skills-mcp show release-notes ./skills --file template.md
     """
 
+    by_path = not sources and not is_name(name) and os.path.exists(name)
+
     async def work(library: Library) -> str:
-        session = Session(library, local=True)
+        session, skill = Session(library, local=True), name
+        if by_path and (own := library.current.at(0, "")):
+            skill = own.id
         if prompt:
-            return await session.prompt(name, arguments)
-        reply = await (session.load(name, arguments, cursor) if path is None else session.read(name, path, cursor))
+            return await session.prompt(skill, arguments)
+        reply = await (session.load(skill, arguments, cursor) if path is None else session.read(skill, path, cursor))
         return f"[An image of type {reply.image_type}]" if reply.image else reply.text
 
-    output.say_text(with_library(sources, Options(**options), work, quiet=True))
+    output.say_text(with_library([name] if by_path else sources, Options(**options), work, quiet=True))

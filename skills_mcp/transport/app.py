@@ -24,8 +24,9 @@ from skills_mcp.format import limits
 from skills_mcp.protocol.server import build_server, follow_listing, publish_changes
 from skills_mcp.sources.source import SkillSource
 from skills_mcp.transport import auth
-from skills_mcp.transport.http_sessions import MESSAGES_PATH, HttpSessions, refusal
+from skills_mcp.transport.http_sessions import MESSAGES_PATH, REQUEST_ID, HttpSessions, refusal
 from skills_mcp.transport.network import Network
+from skills_mcp.transport.request_ids import request_id
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +93,9 @@ class SkillsApp:
         running.calls += is_call
         try:
             if scope["method"] == "POST":
-                receive = await _whole_body(headers, receive, self._network.client_seconds)
+                body, receive = await _whole_body(headers, receive, self._network.client_seconds)
+                if b"mcp-session-id" in headers and (number := request_id(body)) is not None:
+                    scope[REQUEST_ID] = str(number)
             await running.route(path, headers)(scope, receive, _noting_refusals(send) if path == "/mcp" else send)
         except _Refused as refused:
             log.warning("Refused a request. %s", refused.reason)
@@ -160,7 +163,7 @@ class _Refused(Exception):
         self.status, self.reason = status, reason
 
 
-async def _whole_body(headers: dict[bytes, bytes], receive: Receive, seconds: float) -> Receive:
+async def _whole_body(headers: dict[bytes, bytes], receive: Receive, seconds: float) -> tuple[bytes, Receive]:
     """Take in a request's body, within the limits of size and time, and give it again as one message."""
     too_large = _Refused(413, f"The request is over {limits.size_in_words(limits.REQUEST_BYTES)}.")
     if (declared := headers.get(b"content-length", b"")).isdigit() and int(declared) > limits.REQUEST_BYTES:
@@ -182,4 +185,4 @@ async def _whole_body(headers: dict[bytes, bytes], receive: Receive, seconds: fl
     async def again() -> Message:
         return waiting.pop() if waiting else await receive()
 
-    return again
+    return message.get("body", b""), again

@@ -27,6 +27,8 @@ from skills_mcp.transport.network import Network
 log = logging.getLogger(__name__)
 
 MESSAGES_PATH = "/messages/"
+REQUEST_ID = "skills_mcp.request_id"
+"""Where the app puts it in the scope of a POST, as text."""
 
 
 @dataclass(eq=False)
@@ -35,7 +37,8 @@ class _Open:
     life: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     transport: StreamableHTTPServerTransport | None = None
     sse_id: str = ""
-    calls: int = 0
+    calls: list[object] = field(default_factory=list)
+    """The ids of the messages being taken in or answered."""
     used: float = field(default_factory=anyio.current_time)
 
 
@@ -84,6 +87,9 @@ class HttpSessions:
         session = self._by_id.get(session_id)
         if session is None or session.transport is None or session.owner != _owner(scope):
             return await refusal(404, "Session not found")(scope, receive, send)
+        # The SDK would answer only the later of two calls with one id, and the other would wait for ever.
+        if REQUEST_ID in scope and scope[REQUEST_ID] in session.calls:
+            return await refusal(409, "A request with this id is still being answered.")(scope, receive, send)
         with _in_use(session, scope):
             return await session.transport.handle_request(scope, receive, send)
 
@@ -155,14 +161,15 @@ class HttpSessions:
 
 @contextmanager
 def _in_use(session: _Open, scope: Scope) -> Iterator[None]:
-    is_call = scope["method"] == "POST"
-    session.calls += is_call
+    if scope["method"] != "POST":
+        yield
+        return
+    session.calls.append(scope.get(REQUEST_ID))
     try:
         yield
     finally:
-        session.calls -= is_call
-        if is_call:
-            session.used = anyio.current_time()
+        session.calls.remove(scope.get(REQUEST_ID))
+        session.used = anyio.current_time()
 
 
 def _owner(scope: Scope) -> object:

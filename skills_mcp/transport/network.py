@@ -1,13 +1,21 @@
 """The options of the network transports, and the rule on who may reach them. Nothing here imports `mcp`."""
 
 import ipaddress
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from skills_mcp.format.text import many
+
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 _TOKEN = re.compile(r"[\x21-\x7e]+")
+
+
+def token_from_environment() -> str | None:
+    token = os.environ.get("SKILLS_MCP_TOKEN")
+    return token and token.strip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +32,7 @@ class OAuth:
     """Found through the issuer's metadata by default."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "scopes", " ".join(many(self.scopes)).split())
         for url in filter(None, (self.issuer, self.resource, self.jwks_url)):
             check_secure(url)
 
@@ -36,24 +45,26 @@ class Network:
     allow_origins: Sequence[str] = ()
     public: bool = False
     """Anyone who can reach the server may read every skill."""
-    token: str | None = field(default=None, repr=False)
+    token: str | None = field(default_factory=token_from_environment, repr=False)
     oauth: OAuth | None = None
     stateless: bool = False
     max_sessions: int = 1000
-    idle_seconds: float = 3600.0
-    client_seconds: float = 30.0
+    idle_seconds: float = 3600
+    client_seconds: float = 30
     """How long a client may take to send a request, or to take a reply."""
 
     def __post_init__(self) -> None:
+        for name in ("allow_hosts", "allow_origins"):
+            object.__setattr__(self, name, many(getattr(self, name)))
         if self.token is not None and not _TOKEN.fullmatch(self.token):
-            raise ValueError("The token must be one word of printable ASCII.")
+            raise ValueError("The token is empty, or is not one word of printable ASCII.")
         if self.token and self.oauth:
             raise ValueError("Use either a token or OAuth, not both.")
         exposed = [name for name in (self.host, *self.allow_hosts) if not is_loopback(name)]
         if exposed and not (self.token or self.oauth or self.public):
             raise ValueError(
                 f"{exposed[0] or 'That address'} is not loopback, so others could read every skill. "
-                "Set SKILLS_MCP_TOKEN or --oauth-issuer, or say --public."
+                "Set SKILLS_MCP_TOKEN, set up OAuth, or allow it with --public (in Python, public=True)."
             )
 
     def host_patterns(self) -> list[str]:

@@ -14,8 +14,8 @@ from skills_mcp.format import limits
 
 
 class LineTooLong(Exception):
-    def __init__(self, start: bytes) -> None:
-        self.start = start
+    def __init__(self, ends: bytes) -> None:
+        self.ends = ends
 
 
 class Pipes:
@@ -29,7 +29,7 @@ class Pipes:
 
     async def read_line(self) -> bytes:
         """Nothing at the end of input. A line over the limit is dropped as it arrives."""
-        start = None
+        ends = b""
         while True:
             try:
                 line = await self._lines.readuntil()
@@ -37,12 +37,12 @@ class Pipes:
                 line = end.partial
             except asyncio.LimitOverrunError as overrun:
                 dropped = await self._lines.readexactly(overrun.consumed)
-                start = start or dropped[:200] + dropped[-200:]
+                ends = (ends or dropped)[:200] + dropped[-200:]
                 continue
             except OSError:
                 return b""
-            if start:
-                raise LineTooLong(start + line[-200:])
+            if ends:
+                raise LineTooLong(ends + line[-200:])
             return line
 
     async def write_line(self, line: bytes) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from typing import Self
 
 import anyio
@@ -16,11 +15,11 @@ from skills_mcp.catalog.session import Session
 from skills_mcp.format import limits
 from skills_mcp.protocol.server import serve_session
 from skills_mcp.transport.pipes import LineTooLong, Pipes
+from skills_mcp.transport.request_ids import request_id
 
 log = logging.getLogger(__name__)
 
 _MOST_IN_FLIGHT = 64
-_ID = re.compile(rb'"id"\s*:\s*(?:(-?\d{1,18})\b|"([\w.:-]{1,100})")')
 
 
 class Messages:
@@ -69,7 +68,7 @@ class Messages:
                     return SessionMessage(types.jsonrpc_message_adapter.validate_json(line, by_name=False))
             except LineTooLong as error:
                 limit = limits.size_in_words(limits.REQUEST_BYTES)
-                await self._refuse(error.start, types.INVALID_REQUEST, f"The request is over {limit}.")
+                await self._refuse(error.ends, types.INVALID_REQUEST, f"The request is over {limit}.")
             except ValidationError as error:
                 is_json = error.errors()[0]["type"] != "json_invalid"
                 code = types.INVALID_REQUEST if is_json else types.PARSE_ERROR
@@ -77,11 +76,8 @@ class Messages:
 
     async def _refuse(self, line: bytes, code: int, reason: str) -> None:
         log.warning("Refused a request. %s", reason)
-        found = _ID.search(line)
-        request_id = None if not found else int(found[1]) if found[1] else found[2].decode()
-        await self._write(
-            types.JSONRPCError(jsonrpc="2.0", id=request_id, error=types.ErrorData(code=code, message=reason))
-        )
+        error = types.ErrorData(code=code, message=reason)
+        await self._write(types.JSONRPCError(jsonrpc="2.0", id=request_id(line), error=error))
 
     async def send(self, item: SessionMessage, /) -> None:
         await self._write(item.message)

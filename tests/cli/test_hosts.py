@@ -92,7 +92,7 @@ def test_reinstall_keeps_what_the_user_added(root, tmp_path):
     config["mcpServers"]["skills"]["env"] = {"A": "b"}
     config["mcpServers"]["skills"]["args"].append("--live-listing")
     config_of("cursor").write_text(json.dumps(config))
-    cli("install", "cursor", tmp_path)
+    assert f"No longer served: {root}" in cli("install", "cursor", tmp_path).stdout
     entry = entry_of("cursor")
     assert entry["env"] == {"A": "b"}
     assert {"secret-*", "--live-listing", str(tmp_path)} <= set(entry["args"])

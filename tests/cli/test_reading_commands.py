@@ -116,3 +116,11 @@ def test_only_serve_and_doctor_import_mcp(root):
         "sys.exit('mcp' in sys.modules or 'rich' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=root, check=True, capture_output=True)
+
+
+def test_mistakes_on_the_command_line_are_named(root):
+    skill(root, "a")
+    assert "--port goes with --transport http" in run("serve", root, "--port", "1").stderr
+    assert "leave no skill" in run("check", root, "--include", "none").stdout
+    assert run("list", f"git+{root.as_uri()}").returncode == 1
+    assert run("show", root / "a/SKILL.md").stdout == "Do it.\n"

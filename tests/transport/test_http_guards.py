@@ -163,3 +163,9 @@ def test_spans_reach_an_exporter(root):
     with http_server(root, program=(sys.executable, "-c", traced, "serve")) as server:
         post_modern(server, "tools/call", LOAD)
         wait_for(lambda: '"name": "tools/call load_skill"' in server.log)
+
+
+def test_token_variable_protects_a_server_started_from_python_too(monkeypatch):
+    monkeypatch.setenv("SKILLS_MCP_TOKEN", TOKEN)
+    network = Network(allow_hosts="skills.example.com")
+    assert (network.token, network.allow_hosts) == (TOKEN, ["skills.example.com"])

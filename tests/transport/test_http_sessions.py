@@ -6,7 +6,7 @@ import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from skills_mcp import Options, asgi_app
+from skills_mcp import Entry, Options, asgi_app
 from tests.harness import HELLO, connect, eventually, ids, request, skill, tool_text
 from tests.transport.in_process import hosted, served
 
@@ -106,3 +106,31 @@ async def test_app_can_be_mounted(root, path):
         connect(f"{url}/skills{path}") as client,
     ):
         assert await tool_text(client, "load_skill", name="a") == "Do it."
+
+
+async def test_second_call_with_an_id_in_flight_is_refused():
+    asked, release = anyio.Event(), anyio.Event()
+
+    class Slow:
+        async def list(self):
+            return [Entry("a", "A.")]
+
+        async def load(self, entry):
+            asked.set()
+            await release.wait()
+            return "Done."
+
+    load = request("tools/call", {"name": "load_skill", "arguments": {"name": "a"}})
+    async with served(Slow()) as server, httpx2.AsyncClient(base_url=server.url, headers=ACCEPT) as http:
+        http.headers["mcp-session-id"] = (await http.post("/mcp", json=request("initialize", HELLO))).headers[
+            "mcp-session-id"
+        ]
+
+        async def first():
+            assert "Done." in (await http.post("/mcp", json=load)).text
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(first)
+            await asked.wait()
+            assert (await http.post("/mcp", json=load)).status_code == 409
+            release.set()

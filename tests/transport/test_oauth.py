@@ -52,7 +52,7 @@ async def protected(root):
         hosted(
             Starlette(routes=[Route("/keys", keys), Route("/.well-known/openid-configuration", metadata)])
         ) as world.issuer,
-        served(root, oauth=OAuth(issuer=world.issuer, resource=RESOURCE, scopes=["skills:read"])) as server,
+        served(root, oauth=OAuth(issuer=world.issuer, resource=RESOURCE, scopes="skills:read")) as server,
         httpx2.AsyncClient(base_url=server.url) as world.http,
     ):
         yield world
@@ -70,6 +70,7 @@ async def test_only_a_good_token_passes(root):
             "wrong issuer": world.bearer(iss="https://other.example.com"),
             "unsigned": world.bearer(None, algorithm="none"),
             "shared secret": world.bearer("x" * 32, algorithm="HS256"),
+            "no algorithm": {"authorization": "Bearer e30.e30."},
             "wrong key": world.bearer(rsa.generate_private_key(65537, 2048)),
             "wrong kind of key": world.bearer(NEXT_KEY),
             "unknown key": world.bearer(kid="other"),

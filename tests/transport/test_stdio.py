@@ -43,7 +43,9 @@ def test_bad_lines_are_refused_and_the_session_goes_on(root):
     with RawStdio(root) as server:
         server.greet()
         too_long = json.dumps(request("ping", {"x": "x" * 9_000_000}, 7)).encode()
-        lone_surrogate = json.dumps(request("tools/call", {"name": "\ud800"}, 8)).encode()
+        lone_surrogate = json.dumps(
+            {"params": {"id": 7, "x": "\ud800"}, "method": "ping", "id": 8, "jsonrpc": "2.0"}
+        ).encode()
         for line, number, code in (
             (b"\xff{", None, -32700),
             (b"[]", None, -32600),
