@@ -51,6 +51,7 @@ def assign_ids(
     for at, trail in enumerate(trails):
         if not ids[at]:
             telling = [folder for folder in trail if uses[folder] == 1] + [f for f in trail if f not in plain]
+            telling = telling or trail[1:2]  # only its depth differs, so its parent will do
             numbered = (f"{telling[0] if telling else 'other'}-{number}" for number in numbers)
             free = (p for p in itertools.chain(telling, numbered) if p not in names and f"{p}/{name}" not in taken)
             ids[at] = f"{next(free)}/{name}"

@@ -9,6 +9,7 @@ import anyio
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.reader import Reader
 from skills_mcp.format import limits
+from skills_mcp.format.document import conforming_frontmatter
 from skills_mcp.format.layout import split
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.problems import NotFound, Unreadable
@@ -31,8 +32,10 @@ async def manifest_of(reader: Reader, served: Served, digests: dict[Hashable, tu
     loaded = await reader.load(served)
     if loaded.skill.name != served.entry.name:
         raise NotFound(f"The skill {served.id} has been renamed.")
-    raw, frontmatter = loaded.parsed().for_hosts()
-    if raw is not loaded.raw:
+    if loaded.skill.conforms:
+        raw, frontmatter = loaded.raw, conforming_frontmatter(loaded.raw)
+    else:
+        raw, frontmatter = loaded.parsed().for_hosts()
         split(raw)  # a rewrite can outgrow the limit on frontmatter
     if not source.names_files:
         return Manifest(frontmatter, None)

@@ -12,8 +12,8 @@ from skills_mcp.format.layout import Layout, split
 from skills_mcp.format.names import fit_name
 from skills_mcp.format.problems import Problem, Unreadable
 from skills_mcp.format.skill import Skill
-from skills_mcp.format.text import fingerprint, fold, one_line, quoted, shorten
-from skills_mcp.format.yaml_values import Value, as_json, write_yaml
+from skills_mcp.format.text import fingerprint, fold, one_line, quoted, shorten, unix_lines
+from skills_mcp.format.yaml_values import Value, YamlMapping, as_json, write_yaml
 
 _BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _CODE_OR_COMMENT = re.compile(r"^(```|~~~).*?(?:^\1[^\n]*|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
@@ -42,6 +42,12 @@ class Document:
         if self.skill.conforms:
             return self.raw, as_json(self.header.fields)
         return write_skill(self.conforming, self.layout.body), as_json(self.conforming)
+
+
+def conforming_frontmatter(raw: bytes) -> dict[str, Any]:
+    """Of a file that is known to conform, without the cost of reading its fields."""
+    frontmatter: dict[str, Any] = as_json(YamlMapping(unix_lines(split(raw).header)).fields)
+    return frontmatter
 
 
 def write_skill(fields: Mapping[str, Value], body: str) -> bytes:

@@ -61,7 +61,7 @@ class Fields:
         if value is None:
             return ""
         key = self._keys[field]
-        if field in PROSE_FIELDS and (typed := self._cut_by_hash(key, value)):
+        if self.header.has_hash and field in PROSE_FIELDS and (typed := self._cut_by_hash(key, value)):
             self.repair(field, typed, "hash-in-text", f"YAML drops the text of {field} from the # on; it is kept.")
             return typed
         if type(value) is str:

@@ -50,6 +50,7 @@ class Header(BaseHandler):
         self.lines: list[str] = []
         self.stray: list[str] = []
         """Lines that belong to no field. They are often instructions, under a closing --- that came too late."""
+        self.has_hash = "#" in layout.header
         self._first_line = layout.first_line
         fields: dict[str, Any] = frontmatter.parse(f"---\n{unix_lines(layout.header)}---", handler=self)[0]
         self.fields: dict[str, Value] = fields

@@ -39,6 +39,7 @@ def _facts(record: logging.LogRecord) -> dict[str, Any]:
 
 def set_up_logging(level: str, *, as_json: bool = False, loads: bool = False, skipped: bool = True) -> None:
     """`loads` and `skipped` say whether those are logged."""
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # unused, and paid for on each load
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Json() if as_json else _Text())
     logging.basicConfig(level=max(logging.WARNING, logging.getLevelName(level.upper())), handlers=[handler])

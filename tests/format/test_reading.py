@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from mcp.extensions.skills.catalog import SkillCatalog
 
-from skills_mcp.format.document import read_skill
+from skills_mcp.format.document import conforming_frontmatter, read_skill
 from skills_mcp.format.fix import fix_skill
 from skills_mcp.format.header import KNOWN_FIELDS
 from skills_mcp.format.problems import Unreadable
@@ -31,6 +31,7 @@ def assert_conforms(document):
     again = read_skill(raw, document.skill.name)
     assert again.layout.body == document.layout.body
     assert again.skill.conforms
+    assert json.dumps(conforming_frontmatter(raw)) == json.dumps(frontmatter)
     assert again.for_hosts()[0] == raw
     assert again.skill.disable_model_invocation == document.skill.disable_model_invocation
 

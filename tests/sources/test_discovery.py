@@ -59,6 +59,12 @@ async def test_same_name_goes_to_earlier_source_then_unhidden_then_shallower(roo
     }
 
 
+async def test_rival_with_no_folder_of_its_own_is_named_after_its_parent(root):
+    sources = [skill(root, path, path) for path in ("team/x", "x")]
+    async with session_of(*sources) as session:
+        assert ids(session) == ["library/x", "x"]
+
+
 async def test_identical_copies_count_once(root):
     for path, text in (("a/x", "one"), ("b/x", "two"), ("c/x", "longer")):
         skill(root, path, files={"notes.md": text})
