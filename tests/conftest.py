@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.harness import http_server, varied_library
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )
@@ -45,3 +47,15 @@ def anyio_backend():
 def root(tmp_path):
     (tmp_path / "library").mkdir()
     return tmp_path / "library"
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return varied_library(tmp_path_factory.mktemp("library"))
+
+
+@pytest.fixture(scope="module")
+def server(library):
+    """One HTTP server for a whole file of tests."""
+    with http_server(library) as server:
+        yield server

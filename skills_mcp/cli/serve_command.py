@@ -1,3 +1,4 @@
+import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -77,6 +78,7 @@ def command(ctx: click.Context, /, **given: Any) -> None:
       skills-mcp serve ./skills --transport http --port 8000
       skills-mcp serve 'git@github.com:example/skills.git#main:skills'
     """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the server listens for it, so that clean-up runs
     over_network = given["transport"] != "stdio"
     set_up_logging(given["log_level"], as_json=given["log_format"] == "json", loads=over_network)
     if not over_network:

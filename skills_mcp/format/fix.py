@@ -73,15 +73,15 @@ def _written_again(document: Document, key: str) -> list[str]:
         value = {name: value[name] for name in own}  # without what was kept there for hosts
     old = document.header.lines_of(key)
     new = [] if value is None else write_yaml({field: value}).split("\n")[:-1]
-    comments = [_comment(line, value) for line in old]
+    text = " ".join(_strings(value))
+    comments = [_comment(line, text) for line in old]
     if len(new) == len(old):
         return [f"{line} {comment}".rstrip() for line, comment in zip(new, comments, strict=True)]
     return [*filter(None, comments), *new]
 
 
-def _comment(line: str, value: Value | None) -> str:
-    """The end of the line from the first # that is not part of the value."""
-    text = " ".join(_strings(value))
+def _comment(line: str, text: str) -> str:
+    """The end of the line from the first # that is not part of the value's `text`."""
     for found in _HASH.finditer(line):
         before = line[: found.start()].split()[-1:]
         words = " ".join([*before, *line[found.start() :].split()[:2]]).strip("\"',]}")

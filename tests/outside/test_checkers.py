@@ -7,20 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import VARIED_IDS, http_server, outside, varied_library
+from tests.harness import VARIED_IDS, outside
 
 pytestmark = outside("Node 22, with the conformance suite and Inspector")
-
-
-@pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    return varied_library(tmp_path_factory.mktemp("library"))
-
-
-@pytest.fixture(scope="module")
-def server(library):
-    with http_server(library) as server:
-        yield server
 
 
 def passes(*command, cwd):

@@ -8,18 +8,7 @@ from mcp import MCPError, types
 from mcp.extensions.skills.client import SkillsClientExtension
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from tests.harness import HELLO, PNG, VARIED_IDS, connect, http_server, post, request, skill, tool_text, varied_library
-
-
-@pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    return varied_library(tmp_path_factory.mktemp("library"))
-
-
-@pytest.fixture(scope="module")
-def server(library):
-    with http_server(library) as server:
-        yield server
+from tests.harness import HELLO, PNG, VARIED_IDS, connect, post, request, skill, tool_text
 
 
 async def error_of(call):

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from tests.harness import ENVELOPE, HELLO, PROGRAM, RawStdio, request, run, skill, wait_for, write
@@ -36,6 +37,14 @@ def test_signal_ends_the_server_even_while_its_client_does_not_read(root, number
         server.process.stdout.read(1)
         server.process.send_signal(number)
         assert server.process.wait(5) == 0
+
+
+def test_sigterm_during_the_launch_is_a_clean_exit(root):
+    with RawStdio(root) as server:
+        [scanner] = wait_for(lambda: psutil.Process(server.process.pid).children())
+        server.process.terminate()
+        assert server.process.wait(5) == 0
+        wait_for(lambda: not scanner.is_running() or scanner.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_bad_lines_are_refused_and_the_session_goes_on(root):
