@@ -1,6 +1,6 @@
+import os
 import signal
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +78,9 @@ def command(ctx: click.Context, /, **given: Any) -> None:
       skills-mcp serve ./skills --transport http --port 8000
       skills-mcp serve 'git@github.com:example/skills.git#main:skills'
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the server listens for it, so that clean-up runs
+    # Until the server listens for these, there is nothing to clean up; and an exception could be lost inside an import.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
     over_network = given["transport"] != "stdio"
     set_up_logging(given["log_level"], as_json=given["log_format"] == "json", loads=over_network)
     if not over_network:
@@ -86,15 +88,12 @@ def command(ctx: click.Context, /, **given: Any) -> None:
     try:
         network = _network(given) if over_network else None
         sources, options = _what_to_serve(ctx, given)
-        with ExitStack() as early:
-            for source in sources:
-                if isinstance(source, FolderSource):
-                    early.callback(source.start_early().abandon)
-            from skills_mcp.transport.running import run
+        for source in sources:
+            if isinstance(source, FolderSource):
+                source.start_early()
+        from skills_mcp.transport.running import run
 
-            run(sources, options, network, on_ready=tune_for_serving)
-    except KeyboardInterrupt:
-        pass  # before the server had begun to listen for it
+        run(sources, options, network, on_ready=tune_for_serving)
     except ValueError as error:
         raise Failure(str(error)) from None
     except OSError as error:

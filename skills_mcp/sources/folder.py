@@ -55,9 +55,8 @@ class FolderSource:
     def quick_to_list(self) -> bool:
         return len(self._tree.folders) <= _QUICK_FOLDERS
 
-    def start_early(self) -> saved_scan.HeadStart:
+    def start_early(self) -> None:
         self._head_start = saved_scan.HeadStart(self.label)
-        return self._head_start
 
     async def list(self) -> Listing:
         touched, self._touched = self._touched, set()

@@ -1,12 +1,10 @@
 """A scan's result kept for the next start, or handed over by a process that began it early."""
 
-import gc
 import logging
 import os
 import signal
 import sys
 import zlib
-from contextlib import suppress
 from functools import cache as memoised
 from pathlib import Path
 
@@ -70,42 +68,38 @@ class HeadStart:
     """
 
     def __init__(self, root: str) -> None:
-        self._pipe = self._child = None
-        if sys.platform != "win32":
-            self._pipe, writing = os.pipe()
-            self._child = os.fork()
-            if self._child == 0:
-                os.close(self._pipe)
-                _scan_and_exit(root, writing)
-            os.close(writing)
+        self._started = _fork_scan(root)
 
     def result(self) -> Node | None:
         """None if the scan has to be made again, to see why it failed."""
-        if self._pipe is None or self._child is None:
+        if self._started is None:
             return None
-        with open(self._pipe, "rb", buffering=0) as pipe:
-            tree = _decode(pipe.read())
-        os.waitpid(self._child, 0)
-        self._child = None
-        return tree
-
-    def abandon(self) -> None:
-        if child := self._child:
-            with suppress(OSError):
-                os.kill(child, signal.SIGTERM)
+        child, descriptor = self._started
+        with open(descriptor, "rb") as pipe:
+            data = pipe.read()
+        os.waitpid(child, 0)
+        return _decode(data)
 
 
-def _scan_and_exit(root: str, pipe: int) -> None:
+def _fork_scan(root: str) -> tuple[int, int] | None:
+    """The child's id, and the pipe that its tree comes through."""
+    if sys.platform == "win32":
+        return None
+    (reading, writing), parent = os.pipe(), os.getpid()
+    if child := os.fork():
+        os.close(writing)
+        return child, reading
     try:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        gc.disable()
+        for descriptor in (reading, 0, 1):  # or a client would wait for this process too
+            os.close(descriptor)
+        signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or os._exit(0))
+        signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
         logging.disable()  # the server meets the same faults, and reports them
-        os.closerange(0, 2)  # or a client would wait for this process too
         tree = Scan(root).run(old := load(root))
         data = _encode(tree)
         if tree is not old:
             _store(root, data)
-        with open(pipe, "wb") as parent:
-            parent.write(data)
+        with open(writing, "wb") as pipe:
+            pipe.write(data)
     finally:
         os._exit(0)
