@@ -1,17 +1,21 @@
 """Writing a tree of other people's files into the cache. Archives and git commits both come here."""
 
 import os
+import re
 import shutil
 import sys
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from skills_mcp.format.problems import SkillError
 from skills_mcp.sources.cache import is_intact, seal
 from skills_mcp.sources.paths import clean_path
 from skills_mcp.sources.skill_files import relative_to
+
+# A colon names a drive or a stream, a final dot or space is dropped, and CON is a device in any folder.
+_ELSEWHERE_ON_WINDOWS = re.compile(r":|[. ]$|^(?:CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(?:COM|LPT)\w) *(?:\.|$)", re.I)
 
 
 def inner_path(name: str, platform: str = sys.platform) -> str | None:
@@ -20,12 +24,7 @@ def inner_path(name: str, platform: str = sys.platform) -> str | None:
         path = clean_path(name)
     except SkillError:
         return None
-    if platform == "win32":
-        # A colon names a drive or a stream, a final dot or space is dropped, and CON is a device in any folder.
-        for part in path.split("/"):
-            if ":" in part or part.endswith((".", " ")) or PureWindowsPath(part).is_reserved():
-                return None
-    return path
+    return None if platform == "win32" and any(map(_ELSEWHERE_ON_WINDOWS.search, path.split("/"))) else path
 
 
 class TreeWriter:

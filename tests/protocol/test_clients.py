@@ -8,7 +8,7 @@ from mcp import MCPError, types
 from mcp.extensions.skills.client import SkillsClientExtension
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from tests.harness import HELLO, PNG, VARIED_IDS, connect, post, request, skill, tool_text
+from tests.harness import HELLO, PNG, VARIED_IDS, connect, golden, post, request, skill, tool_text
 
 
 async def error_of(call):
@@ -122,3 +122,14 @@ async def test_lists_are_paged_and_entries_are_as_the_files_are_now(root):
         assert (await skills.read_file(listed[0], "new.md")).text == "New."
         assert "512 files" in (await error_of(skills.get_skill("skill://many/SKILL.md"))).message
         assert "1000.md" in await tool_text(client, "read_skill_file", name="many", path=".")
+
+
+async def test_text_of_prompts_and_templates(server):
+    async with connect(f"{server.url}/mcp") as client:
+        prompts = [prompt for prompt in (await client.list_prompts()).prompts if prompt.name != "long"]
+        shown = [
+            *prompts,
+            *(await client.list_resource_templates()).resource_templates,
+            await client.get_prompt("greet"),
+        ]
+    golden("prompts.jsonl", "\n".join(item.model_dump_json(by_alias=True, exclude_unset=True) for item in shown))

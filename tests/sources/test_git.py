@@ -11,7 +11,20 @@ import pytest
 
 from skills_mcp import Session
 from skills_mcp.sources.git_remote import Remote
-from tests.harness import RawStdio, commit, eventually, git, ids, library_of, needs, refusal, session_of, skill, write
+from tests.harness import (
+    RawStdio,
+    commit,
+    eventually,
+    git,
+    ids,
+    library_of,
+    needs,
+    refusal,
+    session_of,
+    skill,
+    wait_for,
+    write,
+)
 
 pytestmark = needs("git")
 
@@ -225,3 +238,16 @@ async def test_unreachable_remote_is_not_taken_for_a_damaged_copy(tmp_path, home
             assert ids(session) == ["a"]
         shutil.rmtree(folder, ignore_errors=True)
     assert list(home.rglob("*.pack"))
+
+
+def test_two_processes_share_one_copy_and_one_index(root, home):
+    for number in range(520):
+        skill(root, f"s{number}", f"Word{number}.")
+    commit(root)
+    with RawStdio(f"git+{root.as_uri()}") as first, RawStdio(f"git+{root.as_uri()}") as second:
+        for server in (first, second):
+            server.greet()
+        for server in (first, second):
+            wait_for(lambda server=server: "- s7:" in server.tool("search_skills", query="word7"))
+    assert (len(trees(home)), len(list(home.glob("cache/*/index-*/seal")))) == (1, 1)
+    assert "warning" not in first.log + second.log
