@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _INLINE_BYTES = 256 * limits.KIB  # up to here a read costs less than the hop to a thread
 _INLINE_FILES = 1500
 _QUICK_FOLDERS = 400
+_SLOW_SECONDS = 2.0
 _TICK_SECONDS = 0.4
 _CHECK_SECONDS = 5.0
 _RETRY_WATCH_SECONDS = 60.0
@@ -53,7 +54,7 @@ class FolderSource:
 
     @property
     def quick_to_list(self) -> bool:
-        return len(self._tree.folders) <= _QUICK_FOLDERS
+        return len(self._tree.folders) <= _QUICK_FOLDERS and self._check_cost < _SLOW_SECONDS
 
     def start_early(self) -> None:
         self._head_start = saved_scan.HeadStart(self.label)
@@ -68,14 +69,18 @@ class FolderSource:
             return self._tree.after(Node())
         head_start, self._head_start = self._head_start, None
         scan = Scan(self.label, touched, self._hints, self._name)
-        if self._scanned:
-            began = time.monotonic()
-            node = scan.run(self._tree.root)
-            self._check_cost = self._check_cost if touched else time.monotonic() - began
-        elif head_start and (early := head_start.result()):
-            node = early
-        elif (node := scan.run(saved := saved_scan.load(self.label))) is not saved:
-            saved_scan.save(self.label, node)
+        began = time.monotonic()
+        try:
+            if self._scanned:
+                node = scan.run(self._tree.root)
+                self._check_cost = self._check_cost if touched else time.monotonic() - began
+            elif head_start and (early := head_start.result()):
+                node = early
+            elif (node := scan.run(saved := saved_scan.load(self.label))) is not saved:
+                saved_scan.save(self.label, node)
+        except Unreadable:  # too many skills, and as costly to learn again
+            self._check_cost = time.monotonic() - began
+            raise
         self._scanned = True
         return self._tree.after(node)
 

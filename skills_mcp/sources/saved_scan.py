@@ -10,10 +10,13 @@ from pathlib import Path
 
 import msgspec
 
+from skills_mcp.format import limits
+from skills_mcp.format.problems import Unreadable
 from skills_mcp.format.text import fingerprint
 from skills_mcp.sources import cache
 from skills_mcp.sources.scan import Node, Scan
 
+_TOO_MANY = b"!"
 _WORTH_SAVING_BYTES = 64 * 1024
 
 
@@ -78,6 +81,8 @@ class HeadStart:
         with open(descriptor, "rb") as pipe:
             data = pipe.read()
         os.waitpid(child, 0)
+        if data == _TOO_MANY:
+            limits.check_skill_count(limits.SKILLS + 1)
         return _decode(data)
 
 
@@ -101,5 +106,7 @@ def _fork_scan(root: str) -> tuple[int, int] | None:
             _store(root, data)
         with open(writing, "wb") as pipe:
             pipe.write(data)
+    except Unreadable:  # which took long to find out, so the server is not left to find it out again
+        os.write(writing, _TOO_MANY)
     finally:
         os._exit(0)
