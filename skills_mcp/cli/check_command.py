@@ -1,7 +1,7 @@
 import difflib
 import os
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,8 @@ from skills_mcp.format.fix import fix_skill
 from skills_mcp.format.problems import Problem, Unreadable
 from skills_mcp.format.text import count, decode, unix_lines
 from skills_mcp.sources.opening import read_file
-from skills_mcp.sources.scan import ARCHIVE_SUFFIXES
 from skills_mcp.sources.skill_files import Place, relative_to, skill_file
+from skills_mcp.sources.source import Entry
 
 _STYLES = {"skipped": "bold red", "repaired": "yellow", "note": "blue"}
 
@@ -120,22 +120,24 @@ def _say_json(library: Library, problems: list[Problem], fixed: int) -> None:
 
 def _fixes(library: Library) -> Iterator[tuple[Path, bytes, bytes]]:
     """Each file that can be mended, as it is and as it would be. Those in git or an archive are only copies."""
-    seen = set()
+    by_file: dict[str, list[tuple[Path, Entry]]] = defaultdict(list)
     for source, listing in enumerate(library.current.listings):
+        root = library.sources[source].label
         for entry in listing.entries:
-            place, root = entry.location, library.sources[source].label
-            if entry.conforms or not isinstance(place, Place) or (source, entry.path) in library.current.left_out:
-                continue
-            if not os.path.isdir(os.path.join(root, entry.path)) or root.lower().endswith(ARCHIVE_SUFFIXES):
-                continue
-            path = Path(root, entry.path, place.file)
-            try:
-                raw = read_file(*skill_file(place), limits.SKILL_BYTES)
-                if (real := os.path.realpath(path)) not in seen and (fixed := fix_skill(raw, entry.folder)) != raw:
-                    seen.add(real)
-                    yield path, raw, fixed
-            except (OSError, Unreadable):
-                continue  # it has changed since the scan; the report will say how it is now
+            if not entry.conforms and (source, entry.path) not in library.current.left_out:
+                path = Path(root, entry.path, entry.location.file) if isinstance(entry.location, Place) else None
+                if path and os.path.isfile(path):
+                    by_file[os.path.realpath(path)].append((path, entry))
+    for real, uses in by_file.items():
+        path, entry = uses[0]
+        try:
+            raw = read_file(*skill_file(entry.location), limits.SKILL_BYTES)
+            # A name taken from the folder is no fix for a file that is reached through folders of several names.
+            versions = {fix_skill(raw, folder) for folder in {Path(real).parent.name, *(e.folder for _, e in uses)}}
+        except (OSError, Unreadable):
+            continue  # it has changed since the scan; the report will say how it is now
+        if len(versions) == 1 and raw not in versions:
+            yield path, raw, versions.pop()
 
 
 async def _fix(library: Library) -> int:

@@ -6,12 +6,13 @@ from msgspec import structs
 
 from skills_mcp.format.document import Document, read_skill
 from skills_mcp.format.fields import meant_by
+from skills_mcp.format.header import PROSE_FIELDS
 from skills_mcp.format.problems import Problem, Unreadable
 from skills_mcp.format.skill import Skill
 from skills_mcp.format.text import unix_lines
 from skills_mcp.format.yaml_values import Value, write_yaml
 
-_LOSSLESS = {"invalid-yaml", "hash-in-text", "not-text", "field-name", "no-name", "no-description", "tools-not-string"}
+_LOSSLESS = {"hash-in-text", "not-text", "field-name", "no-name", "no-description", "tools-not-string"}
 _CLEAR_FLAG = re.compile("true|false|yes|no|on|off|1|0", re.IGNORECASE)
 _HASH = re.compile(r"(?:^|(?<=\s))#")
 
@@ -55,6 +56,8 @@ def _can_fix(document: Document, key: str) -> bool:
 def _is_lossless(document: Document, problem: Problem) -> bool:
     value = document.header.fields.get(problem.field, "")
     match problem.code:
+        case "invalid-yaml":  # only text: what a broken list, map or alias was meant to be is a guess
+            return isinstance(value, str) and (problem.field in PROSE_FIELDS or not value.startswith(tuple("[{*&!-")))
         case "bad-name":
             return re.sub("[ _]", "-", document.skill.typed_name.lower()) in (document.skill.name, "")
         case "bad-metadata":  # other tools read nested metadata, and would not understand it as a string

@@ -32,6 +32,8 @@ _KEY = re.compile(
 )
 _FLUSH_LEFT = re.compile(r"^[^\s#\]}-]", re.MULTILINE)
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*)?$")
+_ITEM = re.compile("- ")
+_FLAT_LIST = re.compile(r"\[[^\[\]{}]*\]")
 _BLOCK_MARK = re.compile(r"[|>][-+]?")
 _HEADING = re.compile(r"\n\n#{1,6} \S")
 _INVISIBLE = re.compile("[\x85\u2028\u2029\ufeff]")
@@ -153,14 +155,21 @@ class Header(BaseHandler):
         nested = not _COMMENT.sub("", first).strip() and key not in PROSE_FIELDS
         if nested and _KEY.match(opening):
             return self._each_field(inner, line + 1, top, depth + 1)
-        fault = (
-            "is not valid YAML" if re.match(r"[^:]*:(?: |$)", lines[0]) else "has no plain colon and space before it"
-        )
+        spaced = re.match(r"[^:]*:(?: |$)", lines[0])
+        fault = "is not valid YAML" if spaced else "has no plain colon and space before it"
         self._report("invalid-yaml", f"The value of {key} {fault}, so it is read as typed.", line, top)
         if nested and opening.startswith("- "):
-            items = _groups(inner, re.compile("- "))
-            return [_as_typed([item[0][2:], *item[1:]]) for _, item in items if item[0].startswith("- ")]
-        return _as_typed(values)
+            items = ((at, [item[0][2:], *item[1:]]) for at, item in _groups(inner, _ITEM) if _ITEM.match(item[0]))
+            return [self._item(item, line + 1 + at, top, depth + 1) for at, item in items]
+        typed = _as_typed(values)
+        if key not in PROSE_FIELDS and _FLAT_LIST.fullmatch(typed):  # such as [*.py, *.ts]
+            return [_as_typed([item]) for item in typed[1:-1].split(",") if item.strip()]
+        return typed
+
+    def _item(self, lines: list[str], line: int, top: str, depth: int) -> Value:
+        if _KEY.match(lines[0]):
+            return self._each_field([lines[0], *(text.removeprefix("  ") for text in lines[1:])], line, top, depth + 1)
+        return _as_typed(lines)
 
     def _set_aside(self, lines: list[str], line: int) -> bool:
         for at, text in enumerate(lines, line):

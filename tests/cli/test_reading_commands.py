@@ -124,3 +124,11 @@ def test_mistakes_on_the_command_line_are_named(root):
     assert "leave no skill" in run("check", root, "--include", "none").stdout
     assert run("list", f"git+{root.as_uri()}").returncode == 1
     assert run("show", root / "a/SKILL.md").stdout == "Do it.\n"
+
+
+def test_fix_writes_no_name_into_a_file_that_two_skills_share(root):
+    file = write(root / "python/SKILL.md", text := "---\ndescription: Lint.\n---\nDo it.")
+    (root / "rust").mkdir()
+    (root / "rust/SKILL.md").symlink_to(file)
+    assert "2 skills served" in run("check", root, "--fix").stdout
+    assert file.read_text() == text

@@ -168,6 +168,12 @@ def test_one_bad_value_spoils_no_other():
     assert [(p.code, p.line) for p in document.problems][:2] == [("invalid-yaml", 5), ("invalid-yaml", 7)]
 
 
+def test_slip_inside_a_structure_keeps_the_structure():
+    document = with_fields("arguments:\n  - name: file\n    description: A file: any\nglobs: [*.py, *.ts]")
+    assert document.skill.arguments == (Argument("file", "A file: any"),)
+    assert document.for_hosts()[1]["globs"] == ["*.py", "*.ts"]
+
+
 def test_first_line_of_the_body_keeps_its_indent():
     assert read("description: Plan.", "    code\nText").layout.instructions == "    code\nText"
 
