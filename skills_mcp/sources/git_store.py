@@ -56,12 +56,13 @@ class GitStore:
             try:
                 commit = await self._fetch()
             except GitFailed as error:
-                if not _DAMAGED.search(
+                sha256 = "mismatched algorithms" in str(error)
+                if not sha256 and not _DAMAGED.search(
                     str(error).replace(str(self._remote).partition("://")[2] or str(self._remote), "")
                 ):
                     raise
                 shutil.rmtree(self._repository, ignore_errors=True)
-                commit = await self._fetch()
+                commit = await self._fetch(object_format="sha256" if sha256 else "sha1")
             cache.write_atomically(self._folder / "commit", commit.encode())
             return commit
 
@@ -73,10 +74,19 @@ class GitStore:
             await self._fetch(commit)
             return await anyio.to_thread.run_sync(self._check_out, commit)
 
-    async def _fetch(self, ref: str = "") -> str:
+    async def _fetch(self, ref: str = "", object_format: str = "sha1") -> str:
         if not self._repository.exists():
-            await git_remote.run(self._repository, "init", "--quiet", "--bare", "--template=")
-        options = ("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+            await git_remote.run(
+                self._repository, "init", "--quiet", "--bare", "--template=", f"--object-format={object_format}"
+            )
+        options = (
+            "--quiet",
+            "--depth=1",
+            "--no-tags",
+            "--no-prune",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+        )
         with anyio.move_on_after(_FETCH_SECONDS):
             await git_remote.run(
                 self._repository, "fetch", *options, "--", self._remote.url, f"+{ref or self._remote.ref}:{_REF}"

@@ -57,6 +57,7 @@ def _parse(text: str) -> tuple["GitIgnoreSpec", int]:
         return True
 
     plain = re.sub(r"\[:(\w+):\]", lambda found: _CLASSES.get(found[1], " -~"), text)
+    plain = re.sub(r"/\*\*/(?=\s*$)", "/**/*/", plain, flags=re.MULTILINE)  # folders only, as git has it
     lines = (
         _MANY_STARS.sub("*", line) for line in plain.splitlines() if line[:1] != "!" or not _MANY_STARS.search(line)
     )

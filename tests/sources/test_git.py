@@ -251,3 +251,14 @@ def test_two_processes_share_one_copy_and_one_index(root, home):
             wait_for(lambda server=server: "- s7:" in server.tool("search_skills", query="word7"))
     assert (len(trees(home)), len(list(home.glob("cache/*/index-*/seal")))) == (1, 1)
     assert "warning" not in first.log + second.log
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+async def test_every_fetch_brings_the_branch_whatever_the_users_settings(root, home, object_format):
+    write(home / ".gitconfig", "[fetch]\nprune = true\n")
+    git(root, "init", f"--object-format={object_format}")
+    for body in ("One.", "Two."):
+        skill(root, "a", body)
+        commit(root)
+        async with session_of(f"git+{root.as_uri()}#main") as session:
+            assert (await session.load("a")).text == body

@@ -263,10 +263,21 @@ def test_names_that_windows_would_put_elsewhere_are_refused_there(name):
 
 
 async def test_odd_ignore_rules_withhold_and_do_no_harm(root):
-    rules = "[z-a]\n[[:alpha:]]*.log\n" + "*a" * 30 + "*b\n"
-    skill(root, "a", files={".gitignore": rules, "x.log": SECRET, "a" * 60 + "b": SECRET, "a" * 60: "served"})
+    rules = "d/**/\n[z-a]\n[[:alpha:]]*.log\n" + "*a" * 30 + "*b\n"
+    skill(
+        root,
+        "a",
+        files={
+            ".gitignore": rules,
+            "x.log": SECRET,
+            "d/a.txt": "served",
+            "d/e/b.txt": SECRET,
+            "a" * 60 + "b": SECRET,
+            "a" * 60: "served",
+        },
+    )
     async with session_of(root) as session:
-        assert (await session.folder("a", ""))[2] == ["SKILL.md", "a" * 60]
+        assert (await session.folder("a", ""))[2] == ["SKILL.md", "a" * 60, "d/a.txt"]
 
 
 async def test_skill_in_a_folder_that_its_parent_ignores_is_not_served(root):
