@@ -40,14 +40,11 @@ async def add_skills(
     """Inside the block, an application's own server serves skills too. Raises `ValueError` if tool names clash."""
     from skills_mcp.protocol.embedding import SkillsMiddleware
 
-    async with open_library(_opened(sources, options), options) as library:
-        middleware = SkillsMiddleware(server, library)
-        await middleware.check_tool_names()
-        server.middleware.append(middleware)
-        try:
-            yield
-        finally:
-            server.middleware.remove(middleware)
+    async with (
+        open_library(_opened(sources, options), options) as library,
+        SkillsMiddleware(server, library).installed(),
+    ):
+        yield
 
 
 @asynccontextmanager

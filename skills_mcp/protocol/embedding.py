@@ -1,12 +1,19 @@
-"""Skills inside an application's own `MCPServer`, as middleware that answers for them and passes on the rest."""
+"""Skills inside an application's own `MCPServer`.
+
+The tools are registered with it. Prompts and resources are too many for that, so middleware answers for them, once
+the application has had each request and so the chance to refuse it.
+"""
 
 import weakref
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
 from mcp import MCPError
 from mcp.server import CallNext, HandlerResult, MCPServer
-from mcp.types import INTERNAL_ERROR, INVALID_PARAMS
+from mcp.server.mcpserver import Context as ToolContext
+from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult
 from mcp.types.methods import SPEC_CLIENT_METHODS, serialize_server_result
 from pydantic import BaseModel
 
@@ -17,6 +24,7 @@ from skills_mcp.protocol.handlers import NOT_CACHED, SCHEME, Context, Result
 from skills_mcp.protocol.resources import TEMPLATE
 from skills_mcp.protocol.server import build_server
 
+_TEMPLATE_REF = {"type": "ref/resource", "uri": TEMPLATE["uriTemplate"]}
 _LISTS = {
     "tools/list": "tools",
     "prompts/list": "prompts",
@@ -34,10 +42,24 @@ class SkillsMiddleware:
         self._connections: dict[int, Session] = {}
         self._server = build_server(lambda ctx: ctx.lifespan_context, "", None, live=False)
 
-    async def check_tool_names(self) -> None:
-        taken = {tool.name for tool in await self._application.list_tools()}
-        if clashes := sorted(taken.intersection(tools.offered(self._library.reads))):
+    @asynccontextmanager
+    async def installed(self) -> AsyncIterator[None]:
+        application, names = self._application, tools.offered(self._library.reads)
+        if clashes := sorted({tool.name for tool in await application.list_tools()}.intersection(names)):
             raise ValueError(f"The server already has a tool named {', '.join(clashes)}.")
+
+        async def call(ctx: ToolContext[Any, Any]) -> CallToolResult:
+            return CallToolResult.model_validate(await self._answer(ctx.request_context))
+
+        for name in names:
+            application.add_tool(call, name, structured_output=False)
+        application.middleware.append(self)
+        try:
+            yield
+        finally:
+            application.middleware.remove(self)
+            for name in names:
+                application.remove_tool(name)
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         params = ctx.params or {}
@@ -52,9 +74,13 @@ class SkillsMiddleware:
             # The application's lists come whole, so they go on the first page and any cursor is ours.
             theirs = _as_dict(await call_next(replace(ctx, params={k: v for k, v in params.items() if k != "cursor"})))
             return await self._merged(ctx, theirs, first_page=not params.get("cursor"))
-        if await self._is_ours(ctx):
+        try:
+            result = await call_next(ctx)
+        except MCPError as error:
+            if not self._is_left_to_us(ctx, error):
+                raise
             return await self._answer(ctx)
-        return await call_next(ctx)
+        return await self._answer(ctx) if params.get("ref") == _TEMPLATE_REF else result
 
     def _session(self, ctx: Context) -> Session:
         if ctx.request is None:  # stdio: the process is the session
@@ -74,33 +100,26 @@ class SkillsMiddleware:
         extensions = theirs.get("extensions", {}) | self._server.extensions
         return result | {
             "instructions": "\n\n".join(filter(None, (result.get("instructions"), session.catalog))),
-            "capabilities": theirs | {"extensions": extensions},
+            "capabilities": {"completions": {}} | theirs | {"extensions": extensions},
         }
 
     async def _merged(self, ctx: Context, theirs: Result, first_page: bool) -> Result:
         key, ours = _LISTS[ctx.method], await self._answer(ctx)
-        if key == "tools":
-            try:
-                await self.check_tool_names()
-            except ValueError as error:  # one was added after the skills
-                raise MCPError(INTERNAL_ERROR, str(error)) from None
-        taken = {item["name"] for item in theirs[key]} if key == "prompts" else set()
-        items = [*(theirs[key] if first_page else ()), *(item for item in ours[key] if item["name"] not in taken)]
-        return theirs | ours | {key: items}
+        names = {item["name"] for item in theirs[key]}
+        if key == "tools":  # ours are among theirs, unless the application has hidden one, and lack the catalog
+            described = {tool["name"]: tool for tool in ours[key]}
+            return theirs | {key: [described.get(tool["name"], tool) for tool in theirs[key]]}
+        added = (item for item in ours[key] if key != "prompts" or item["name"] not in names)
+        return theirs | ours | {key: [*(theirs[key] if first_page else ()), *added]}
 
-    async def _is_ours(self, ctx: Context) -> bool:
+    def _is_left_to_us(self, ctx: Context, error: MCPError) -> bool:
+        """Whether the application merely has no such thing. Any other refusal stands."""
         params = ctx.params or {}
-        name = params.get("name")
-        match ctx.method:
-            case "tools/call":
-                return name in tools.offered(self._library.reads)
-            case "prompts/get":
-                return all(prompt.name != name for prompt in await self._application.list_prompts())
-            case "resources/read":
-                return str(params.get("uri")).startswith(SCHEME)
-            case "completion/complete":
-                return params.get("ref") == {"type": "ref/resource", "uri": TEMPLATE["uriTemplate"]}
-        return self._server.get_method(ctx.method) is not None
+        if error.error.code == METHOD_NOT_FOUND:
+            return self._server.get_method(ctx.method) is not None or params.get("ref") == _TEMPLATE_REF
+        if ctx.method == "resources/read":
+            return error.error.message.startswith(f"Unknown resource: {SCHEME}")
+        return ctx.method == "prompts/get" and error.error.message.startswith("Unknown prompt")
 
     async def _answer(self, ctx: Context) -> Result:
         if ctx.session.client_params is None and ctx.request is None and "_meta" not in (ctx.params or {}):

@@ -1,6 +1,7 @@
 import pytest
+from mcp import MCPError, types
 from mcp.extensions.skills.client import SkillsClientExtension
-from mcp.server import MCPServer
+from mcp.server import Extension, MCPServer
 
 from skills_mcp import add_skills
 from tests.harness import connect, eventually, skill, tool_text
@@ -51,3 +52,38 @@ async def test_clash_of_tool_names_raises(root):
     with pytest.raises(ValueError, match="load_skill"):
         async with add_skills(server, root):
             pass
+
+
+async def test_second_library_on_one_server_raises(root):
+    async with add_skills(server := application(), root):
+        with pytest.raises(ValueError, match="load_skill"):
+            await add_skills(server, root).__aenter__()
+
+
+async def test_applications_guards_cover_skills_and_its_own_skill_uris_work(root):
+    async def deny(ctx, call_next):
+        if "secret" in str(ctx.params):
+            raise MCPError(-32001, "Denied.")
+        return await call_next(ctx)
+
+    class Gate(Extension):
+        identifier = "com.example/gate"
+
+        def middleware_layers(self):
+            return [deny]
+
+    skill(root, "secret")
+    server = MCPServer("shop", extensions=[Gate()])
+    server.resource("skill://mine/SKILL.md", name="mine")(lambda: "Mine.")
+    async with add_skills(server, root), connect(server) as client:
+        assert (await client.read_resource("skill://mine/SKILL.md")).contents[0].text == "Mine."
+        assert "needs name" in await tool_text(client, "load_skill")
+        template = types.ResourceTemplateReference(uri="skill://{+name}/{+path}")
+        assert (await client.complete(template, {"name": "name", "value": "s"})).completion.values == ["secret"]
+        for call in (
+            client.call_tool("load_skill", {"name": "secret"}),
+            client.get_prompt("secret"),
+            client.read_resource("skill://secret/SKILL.md"),
+        ):
+            with pytest.raises(MCPError, match="Denied"):
+                await call
