@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -10,11 +11,13 @@ import anyio
 import click
 
 from skills_mcp.cli import output
-from skills_mcp.cli.host_config import HostConfig, config_option, host_choice, is_ours
+from skills_mcp.cli.host_config import HostConfig, config_option, environment_of, host_choice, is_ours
 from skills_mcp.cli.hosts import HOSTS
 from skills_mcp.format.text import count
 
 _PATIENCE = 60
+_CHECK = "Run skills-mcp check on the same sources."
+_SOURCE_FAULT = re.compile(r"warning: (?:Cannot (?:fetch|list)|Skipped a source)")
 _SLOW_SECONDS = 10  # the most that Codex waits
 
 
@@ -55,14 +58,23 @@ def _examine(host_name: str, config: str | None) -> Iterator[bool]:
         yield False
         return
     for name, entry in file.servers.items():
-        if is_ours(entry):
+        if is_ours(entry) or _is_meant_as_ours(entry):
             output.say((f"{host.title}, {name}: ", "bold"), str(file.path))
             with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
                 ailment = anyio.run(_try, entry, log, f"skills-mcp install {host_name} SOURCE")
                 log.seek(0)
+                if _SOURCE_FAULT.search(said := log.read()):
+                    ailment = ailment or Ailment("One of its sources cannot be read.", _CHECK)
                 if ailment:
-                    _say_ailment(ailment, log.read().splitlines())
+                    _say_ailment(ailment, said.splitlines())
             yield ailment is None
+
+
+def _is_meant_as_ours(entry: object) -> bool:
+    return (
+        isinstance(entry, dict)
+        and re.search(r"\bskills[-_]mcp(?:\.exe)?(?: |$)", str(entry.get("command"))) is not None
+    )
 
 
 def _say_ailment(ailment: Ailment, log: list[str]) -> None:
@@ -79,13 +91,22 @@ def _passed(what: str) -> None:
 async def _try(entry: dict[str, Any], log: IO[str], install: str) -> Ailment | None:
     from mcp import Client, StdioServerParameters, stdio_client
 
-    environment = {"PATH": os.defpath} | {key: str(value) for key, value in (entry.get("env") or {}).items()}
+    if not is_ours(entry):
+        return Ailment('command must be the program alone, and args a list with "serve".', "Correct the entry.")
+    if entry.get("disabled") is True or entry.get("enabled") is False:
+        return Ailment("The entry is turned off.", "Turn it on in the host, or in this file.")
+    try:
+        environment = {"PATH": os.defpath} | environment_of(entry)
+    except output.Failure as failure:
+        return Ailment(failure.message, "Correct the entry.")
     program = str(entry.get("command"))
     if (found := shutil.which(program, path=environment["PATH"])) is None or not os.path.isabs(found):
         why = "does not exist or cannot be run" if os.path.isabs(program) else "is not an absolute path"
         return Ailment(f"The command {program} {why}. Hosts start servers in /, without your PATH.", f"Run: {install}")
     arguments = [str(argument) for argument in entry["args"]]
-    server = StdioServerParameters(command=found, args=arguments, env=environment, cwd=os.path.abspath(os.sep))
+    server = StdioServerParameters(
+        command=found, args=arguments, env=environment, cwd=str(entry.get("cwd") or os.path.abspath(os.sep))
+    )
     began = time.monotonic()
     try:
         with anyio.fail_after(_PATIENCE):
@@ -106,20 +127,24 @@ async def _try(entry: dict[str, Any], log: IO[str], install: str) -> Ailment | N
 
 
 async def _load_one(client: Any) -> Ailment | None:
+    async def listing() -> str:
+        return str((await client.call_tool("search_skills", {"limit": 1})).content[0].text)
+
+    while "still being fetched" in (text := await listing()):
+        await anyio.sleep(0.2)
     resources = (await client.list_resources()).resources
-    if not resources:
-        listing = (await client.call_tool("search_skills")).content[0].text
-        if faults := listing.partition("\n- ")[2].split("\n- ")[0]:
-            return Ailment(f"It serves no skills. {faults}", "Run skills-mcp check on the same sources.")
+    shown = re.search(r"^- ([a-z0-9/-]+): ", text, re.MULTILINE)
+    if not shown and not resources:
+        if faults := text.partition("\n- ")[2].split("\n")[0]:
+            return Ailment(f"It serves no skills. {faults}", _CHECK)
         return Ailment("It serves no skills.", "Make one with skills-mcp new NAME, or install another SOURCE.")
-    _passed(f"It lists {count(len(resources), 'skill')}{' or more' if len(resources) >= 1000 else ''}.")
-    shown = [line[2:].partition(":")[0] for line in client.instructions.split("\n") if line.startswith("- ")]
+    if resources:
+        _passed(f"It lists {count(len(resources), 'skill')}{' or more' if len(resources) >= 1000 else ''}.")
     if not shown:
         await client.read_resource(resources[0].uri)
         _passed(f"Read {resources[0].name}, which only a user may start.")
-        return None
-    result = await client.call_tool("load_skill", {"name": shown[0]})
-    if result.is_error:
-        return Ailment(result.content[0].text, "Run skills-mcp check on the same sources.")
-    _passed(f"Loaded {shown[0]}.")
+    elif (result := await client.call_tool("load_skill", {"name": shown[1]})).is_error:
+        return Ailment(result.content[0].text, _CHECK)
+    else:
+        _passed(f"Loaded {shown[1]}.")
     return None

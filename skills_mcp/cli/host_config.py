@@ -17,7 +17,7 @@ from skills_mcp.cli.output import Failure
 from skills_mcp.cli.saving import replace_file
 
 _BOM = "\ufeff"
-_OURS = re.compile(r"(?:.*[/\\])?skills[-_]mcp(?:\.exe)?")
+_OURS = re.compile(r"(?:.*[/\\])?skills[-_]mcp(?:\.exe|[@=].*)?")
 
 host_choice = click.Choice(list(HOSTS))
 config_option = click.option(
@@ -106,6 +106,12 @@ def is_ours(entry: object) -> bool:
     if not isinstance(entry, dict) or not isinstance(arguments := entry.get("args", []), list):
         return False
     return any(_OURS.fullmatch(str(word)) for word in (entry.get("command"), *arguments)) and "serve" in arguments
+
+
+def environment_of(entry: Mapping[str, Any]) -> dict[str, str]:
+    if not isinstance(variables := entry.get("env") or {}, dict):
+        raise Failure("The entry's env is not a table of names and values.")
+    return {name: str(value) for name, value in variables.items()}
 
 
 def snippet(host: Host, name: str, entry: Mapping[str, Any]) -> str:

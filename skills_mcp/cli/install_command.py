@@ -9,7 +9,15 @@ from click.core import ParameterSource
 
 from skills_mcp.catalog.options import Options
 from skills_mcp.cli import flags, output, serve_command
-from skills_mcp.cli.host_config import HostConfig, config_option, host_choice, is_ours, name_option, snippet
+from skills_mcp.cli.host_config import (
+    HostConfig,
+    config_option,
+    environment_of,
+    host_choice,
+    is_ours,
+    name_option,
+    snippet,
+)
 from skills_mcp.cli.hosts import HOSTS, Host
 from skills_mcp.cli.launcher import launcher
 from skills_mcp.sources.paths import without_credentials
@@ -74,7 +82,9 @@ def command(
 
 def _entry(host: Host, sources: Sequence[str], chosen: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:
     sizes = {"catalog_chars": host.catalog_chars, "page_bytes": host.page_bytes}
-    arguments = _as_arguments(sizes | _options_in(old.get("args", [])) | chosen)
+    kept = _options_in(old.get("args", []))
+    excluded = tuple(dict.fromkeys((*kept.get("exclude", ()), *chosen.get("exclude", ()))))
+    arguments = _as_arguments(sizes | kept | chosen | {"exclude": excluded})
     program, *start = launcher()
     entry: dict[str, Any] = {
         **host.fixed,
@@ -84,7 +94,7 @@ def _entry(host: Host, sources: Sequence[str], chosen: dict[str, Any], old: dict
     if any(map(is_git, sources)):
         folders = [os.path.dirname(found) for found in map(shutil.which, ("git", "ssh")) if found]
         path = os.pathsep.join(dict.fromkeys([*folders, *filter(os.path.isabs, os.defpath.split(os.pathsep))]))
-        entry["env"] = {"PATH": path} | old.get("env", {})
+        entry["env"] = {"PATH": path} | environment_of(old)
     return entry
 
 
@@ -98,7 +108,10 @@ def _lasting(source: str) -> str:
 
 def _parsed(arguments: list[str]) -> click.Context:
     own = arguments[arguments.index("serve") + 1 :] if arguments else []
-    return serve_command.command.make_context("serve", own, resilient_parsing=True)
+    try:
+        return serve_command.command.make_context("serve", list(map(str, own)))
+    except click.UsageError as error:
+        raise output.Failure(f"The entry's present arguments are not understood: {error.format_message()}") from None
 
 
 def _options_in(arguments: list[str]) -> dict[str, Any]:

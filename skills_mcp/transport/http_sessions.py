@@ -96,7 +96,7 @@ class HttpSessions:
     async def _open_streamable(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (session := await self._admit(scope, receive, send)) is None:
             return
-        session_id, status = uuid.uuid4().hex, 500
+        session_id, greeted = uuid.uuid4().hex, False
         session.transport = transport = StreamableHTTPServerTransport(session_id, is_json_response_enabled=True)
         self._by_id[session_id] = session
 
@@ -116,17 +116,18 @@ class HttpSessions:
             finally:
                 self._forget(session, session_id)
 
-        async def note_status(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
+        async def note_greeting(message: Message) -> None:
+            nonlocal greeted
+            greeted |= b'"serverInfo"' in message.get("body", b"")
             await send(message)
 
         try:
             with _in_use(session, scope):
                 await self._tasks.start(run)
-                await transport.handle_request(scope, receive, note_status)
+                await transport.handle_request(scope, receive, note_greeting)
         finally:
-            if status >= 400:  # it was not an initialize
+            if not greeted:  # it was not an initialize, or not a valid one
+                self._forget(session, session_id)
                 session.life.cancel()
 
     async def sse_stream(self, scope: Scope, receive: Receive, send: Send) -> None:

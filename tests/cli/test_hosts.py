@@ -92,10 +92,10 @@ def test_reinstall_keeps_what_the_user_added(root, tmp_path):
     config["mcpServers"]["skills"]["env"] = {"A": "b"}
     config["mcpServers"]["skills"]["args"].append("--live-listing")
     config_of("cursor").write_text(json.dumps(config))
-    assert f"No longer served: {root}" in cli("install", "cursor", tmp_path).stdout
+    assert f"No longer served: {root}" in cli("install", "cursor", tmp_path, "--exclude", "more").stdout
     entry = entry_of("cursor")
     assert entry["env"] == {"A": "b"}
-    assert {"secret-*", "--live-listing", str(tmp_path)} <= set(entry["args"])
+    assert {"secret-*", "more", "--live-listing", str(tmp_path)} <= set(entry["args"])
     assert str(root) not in entry["args"]
 
 
@@ -109,6 +109,13 @@ def test_config_that_cannot_be_parsed_is_untouched_and_the_snippet_is_shown(name
     result = cli("install", name, root)
     assert (result.exit_code, config_of(name).read_bytes()) == (1, before)
     assert str(root) in result.stdout
+
+
+def test_entry_whose_options_are_not_understood_is_not_rewritten_without_them(root):
+    entry = {"command": "uvx", "args": ["skills-mcp@latest", "serve", "--odd", "--exclude", "x"]}
+    write(config_of("cursor"), text := json.dumps({"mcpServers": {"skills": entry}}))
+    assert "--odd" in cli("install", "cursor", root).stderr
+    assert config_of("cursor").read_text() == text
 
 
 def test_another_server_of_the_same_name_is_not_replaced(root):
@@ -169,12 +176,29 @@ def test_doctor_launches_what_install_wrote_and_explains_failures(tmp_path):
     odd.rename(tmp_path / "moved")
     write(config_of("cursor"), '{"mcpServers": {"s": {"command": "uvx-x", "args": ["skills-mcp", "serve"]}}}')
     write(config_of("codex"), "[broken")
+    ours = entry_of("claude-desktop")
+    others = {"a": {"command": "skills-mcp serve"}, "b": ours | {"disabled": True}, "c": ours | {"env": ["A=b"]}}
+    write(config_of("gemini"), json.dumps({"mcpServers": others}))
     done = run("doctor")
     assert done.returncode == 1
-    for explanation in ("skills does not exist", "is not an absolute path", "Cannot parse"):
+    for explanation in (
+        "skills does not exist",
+        "is not an absolute path",
+        "Cannot parse",
+        "program alone",
+        "turned off",
+        "env is not",
+    ):
         assert explanation in done.stdout
 
 
 def test_git_source_gets_a_path_to_git():
     cli("install", "gemini", "git@example.com:team/skills.git#main")
     assert all(map(os.path.isabs, entry_of("gemini")["env"]["PATH"].split(os.pathsep)))
+
+
+def test_doctor_reports_one_failed_source_among_good_ones(root, tmp_path):
+    skill(root, "a")
+    cli("install", "cursor", root, f"git+{tmp_path.as_uri()}/none")
+    done = run("doctor", "cursor")
+    assert (done.returncode, "Loaded a." in done.stdout, "One of its sources" in done.stdout) == (1, True, True)

@@ -61,6 +61,7 @@ async def test_request_that_opens_no_session_holds_no_place(root):
     async with served(root, max_sessions=1) as server, httpx2.AsyncClient(base_url=server.url, headers=ACCEPT) as http:
         for _ in range(3):
             assert (await http.post("/mcp", json=request("ping"))).status_code == 400
+            assert "error" in (await http.post("/mcp", json=request("initialize"))).json()
         assert (await http.post("/mcp", json=request("initialize", HELLO))).status_code == 200
 
 
