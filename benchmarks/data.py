@@ -66,7 +66,10 @@ def library(size: int) -> Path:
             (skill / "SKILL.md").write_bytes(write_skill({"name": skill.name, "description": description}, body))
             (skill / "reference.md").write_text(samples[-number % len(samples)][2][:1000], encoding="utf-8")
 
-    return made_once(f"library-{size}", make)
+    folder = made_once(f"library-{size}", make)
+    for path in folder.glob("*/*"):  # or whoever goes first pays for the disk on behalf of the others
+        path.read_bytes()
+    return folder
 
 
 def names(folder: Path, count: int) -> list[str]:
