@@ -187,6 +187,9 @@ class Scan:
             else:
                 self._read(where, node, place, file)
         except (OSError, Unreadable) as error:
+            if isinstance(error, FileNotFoundError) and not node.contents.file_is_link:
+                node.stamp = node.file_stamp = 0  # it went while we looked
+                return
             problem = _problem(error, file)
             node.problems = (problem if self._need_not_declare(where, node) else _not_a_skill(file, problem.message),)
             node.file_stamp = 0 if isinstance(error, OSError) else node.file_stamp

@@ -85,3 +85,10 @@ async def test_unchanged_folder_gives_the_same_listing(root):
 @pytest.mark.parametrize("platform", ["darwin", "win32"])
 def test_other_platforms_need_one_watch_however_large_the_tree(platform):
     assert watching.plan(frozenset({"top"}), None, platform) == ({"top"}, True, False)
+
+
+async def test_skill_deleted_in_the_middle_of_a_scan_is_no_problem(root, monkeypatch):
+    file, real = skill(root, "a") / "SKILL.md", scan.read_file
+    monkeypatch.setattr(scan, "read_file", lambda *given: file.unlink() or real(*given))
+    listing = await FolderSource(root).list()
+    assert (listing.entries, listing.problems) == ((), ())
