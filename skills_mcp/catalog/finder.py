@@ -88,7 +88,7 @@ class Finder:
 def _tidy(name: str) -> str:
     """Models also give a skill as a slash command, a path or a URI."""
     plain = fold(name[: limits.PATH_CHARS].strip()).replace("\\", "/")
-    return plain.removeprefix("skill://").removeprefix("./").removesuffix("/skill.md").strip("/")
+    return plain.removeprefix(wording.SCHEME).removeprefix("./").removesuffix("/skill.md").strip("/")
 
 
 def nearest(wanted: str, names: Collection[str], least: int = 60) -> list[str]:

@@ -32,9 +32,7 @@ async def ranked_page(
     version = hash((fingerprint(query), view.version))
     start, limit = position_of(cursor, version), limit or DEFAULT_LIMIT
     found, complete = await matches(search, view, query, start + min(limit, PAGE_LINES) + 1, patience)
-    opening = (
-        wording.results_opening(query, len(found)) if found else wording.no_match(len(view.for_model), view.notice)
-    )
+    opening = wording.BEST_FIRST if found else wording.no_match(len(view.for_model), view.notice)
     notes = [opening] if complete else [wording.INCOMPLETE, opening] if found else [wording.INCOMPLETE]
     return _fill(notes, map(wording.line, found[start:]), start, limit, version, page_bytes)
 
@@ -43,7 +41,7 @@ def whole_page(view: Snapshot, limit: int | None, cursor: str | None, page_bytes
     start, skills = position_of(cursor, view.version), view.for_model
     skipped = [wording.COULD_NOT_BE_READ, *(f"- {one_line(str(p))}" for p in view.skipped)] if view.skipped else []
     rows = chain(map(wording.line, islice(skills, start, None)), skipped[max(0, start - len(skills)) :])
-    opening = wording.results_opening("", len(skills)) or wording.no_match(0, view.notice)
+    opening = wording.all_skills(len(skills)) if skills else wording.no_match(0, view.notice)
     return _fill([opening], rows, start, limit or PAGE_LINES, view.version, page_bytes)
 
 

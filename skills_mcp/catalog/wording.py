@@ -12,18 +12,20 @@ from skills_mcp.format.problems import Problem
 from skills_mcp.format.skill import Skill
 from skills_mcp.format.text import count, one_line, quoted, shorten
 
+SCHEME = "skill://"
 _MOST_FILES = 100
 
 NO_SKILLS = (
     "To add one, put a folder with a SKILL.md into the folder that this server was started on, "
     "which is ~/.agents/skills by default."
 )
+BEST_FIRST = "Best matches first. Call load_skill with the name of one that fits."
 INCOMPLETE = "The search index is still being built, so these results are incomplete. Search again shortly."
 COULD_NOT_BE_READ = "Could not be read:"
 
 
 def uri(skill_id: str, path: str = "") -> str:
-    return f"skill://{skill_id}/{quote(path)}" if path else f"skill://{skill_id}"
+    return f"{SCHEME}{skill_id}/{quote(path)}" if path else f"{SCHEME}{skill_id}"
 
 
 def catalog_opening(skills: int, notice: str) -> str:
@@ -125,10 +127,8 @@ def more_results(page_cursor: str) -> str:
     return f'[There are more. Repeat the call with cursor="{page_cursor}".]'
 
 
-def results_opening(query: str, skills: int) -> str:
-    if query:
-        return "Best matches first. Call load_skill with the name of one that fits."
-    return f"All {count(skills, 'skill')}. Call load_skill with the name of one that fits." if skills else ""
+def all_skills(skills: int) -> str:
+    return f"All {count(skills, 'skill')}. Call load_skill with the name of one that fits."
 
 
 def no_match(skills: int, notice: str) -> str:

@@ -20,7 +20,8 @@ from pydantic import BaseModel
 from skills_mcp.catalog import tools
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.session import Session, SharedSessions
-from skills_mcp.protocol.handlers import NOT_CACHED, SCHEME, Context, Result
+from skills_mcp.catalog.wording import SCHEME
+from skills_mcp.protocol.handlers import NOT_CACHED, Context, Result
 from skills_mcp.protocol.resources import TEMPLATE
 from skills_mcp.protocol.server import build_server
 

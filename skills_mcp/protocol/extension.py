@@ -18,13 +18,12 @@ from mcp.extensions.skills.types import (
 from skills_mcp.catalog.media import media_type
 from skills_mcp.catalog.paging import list_page
 from skills_mcp.catalog.session import Session
-from skills_mcp.catalog.wording import children, uri
+from skills_mcp.catalog.wording import SCHEME, children, uri
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.problems import NotFound, SkillError
 from skills_mcp.protocol.handlers import (
     LIST_PAGE,
     NOT_CACHED,
-    SCHEME,
     Context,
     Result,
     SessionOf,

@@ -10,6 +10,7 @@ from mcp.types import INTERNAL_ERROR, INVALID_PARAMS
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from skills_mcp.catalog.session import Session
+from skills_mcp.catalog.wording import SCHEME
 from skills_mcp.format.problems import NotFound, SkillError
 from skills_mcp.format.text import fold, quoted, shorten
 from skills_mcp.sources.guarded import SourceFailed
@@ -22,7 +23,6 @@ Result = dict[str, Any]
 Handler = Callable[[Session, P], Awaitable[Result]]
 SessionOf = Callable[[Context], Session]
 
-SCHEME = "skill://"
 LIST_PAGE = 1000
 NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 _RESOURCE_NOT_FOUND = -32002

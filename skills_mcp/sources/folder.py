@@ -50,7 +50,7 @@ class FolderSource:
         self._touched: set[str] = set()
         self._hints = 0
         self._check_cost = 0.0
-        self._last_walk: tuple[Place, dict[str, File]] | None = None
+        self._last_walk: tuple[Place | None, dict[str, File]] = (None, {})
 
     @property
     def quick_to_list(self) -> bool:
@@ -88,8 +88,21 @@ class FolderSource:
         return await _read(skill_file(entry.location), limits.SKILL_BYTES)
 
     async def files(self, entry: Entry) -> FileList:
+        _, files = await self._walk(entry.location)
+        return files
+
+    async def read(self, entry: Entry, path: str) -> bytes:
+        # A read follows the walk that found its path. Opening it is guarded whatever has happened since.
+        place, found = self._last_walk
+        if place != entry.location or path not in found:
+            found, _ = await self._walk(entry.location)
+        if path not in found:
+            raise NotFound(f"There is no file {quoted(path)}.")
+        return await _read(found[path], limits.FILE_BYTES)
+
+    async def _walk(self, place: Place) -> tuple[dict[str, File], FileList]:
         def look(most: int = sys.maxsize) -> tuple[SkillFiles, dict[str, str]]:
-            walk = SkillFiles(entry.location, most)
+            walk = SkillFiles(place, most)
             return walk, walk.follow_links(self._tree.owner_of) if walk.links else {}
 
         try:
@@ -99,17 +112,8 @@ class FolderSource:
                 walk, links = await anyio.to_thread.run_sync(look)
         except OSError as error:
             raise _refusal(error) from error
-        self._last_walk = (entry.location, walk.found)
-        return FileList(walk.found, partial(_stat, walk.found), links, walk.withheld)
-
-    async def read(self, entry: Entry, path: str) -> bytes:
-        # A read follows the walk that found its path. Opening it is guarded whatever has happened since.
-        if not self._last_walk or self._last_walk[0] != entry.location or path not in self._last_walk[1]:
-            await self.files(entry)
-        assert self._last_walk
-        if path not in self._last_walk[1]:
-            raise NotFound(f"There is no file {quoted(path)}.")
-        return await _read(self._last_walk[1][path], limits.FILE_BYTES)
+        self._last_walk = (place, walk.found)
+        return walk.found, FileList(walk.found, partial(_stat, walk.found), links, walk.withheld)
 
     async def watch(self) -> AsyncIterator[None]:
         """Yield on each hint from the watcher, and now and then without one, which checks the whole tree."""
