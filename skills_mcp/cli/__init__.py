@@ -40,7 +40,7 @@ def commands() -> None:
 
 
 def main() -> None:
-    gc.disable()  # imports and the first scan make no garbage, and collecting costs a fifth of their time
+    gc.disable()  # imports and the first scan make little garbage, so collecting would only slow them
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -125,7 +125,7 @@ def _placeholders(declared: tuple[str, ...], base_dir: bool) -> re.Pattern[str]:
     if declared:
         names = "|".join(map(re.escape, sorted(declared, key=len, reverse=True)))
         forms += [r"(?P<number>[0-9]{1,9})(?![.,]?[0-9])", rf"(?P<name>{names})(?![A-Za-z0-9_])"]
-    # A pattern that can open only with "$" is found ten times as fast, so the other form is added only when needed.
+    # A pattern that can open only with "$" is found much faster, so the other form is added only when needed.
     return re.compile(rf"\$(?:{'|'.join(forms)})" + (f"|{re.escape(_BASE_DIR)}" if base_dir else ""))
 
 

@@ -59,7 +59,7 @@ def build_server(session_of: SessionOf, catalog: str, listen: ListenHandler | No
         server.add_request_handler(method, params, bind(handler, session_of))
     apply_extensions(server, [skills_extension(session_of)])
     if not _is_tracing():
-        server.middleware.clear()  # the SDK's spans cost a tenth of a load, even when they go nowhere
+        server.middleware.clear()  # the SDK makes a span for each request, even when it goes nowhere
     return server
 
 

@@ -90,6 +90,7 @@ class SkillSource(Protocol):
 
     - `async read(entry, path) -> bytes | str`: one supporting file.
     - `async files(entry) -> Iterable[str]`: the paths that `read` has.
+    - `names_files = False`: `files` gives only some of them, so other paths go to `read` too.
     - `async validate(entry, values) -> Mapping`: checks a load's named arguments, and returns those to use.
     - `async manifest(entry)`: `(frontmatter, [(path, sha256, size), ...])`, where these are already known.
     - `watch()`: an async iterator that yields whenever `list` may have changed.
