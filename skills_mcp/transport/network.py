@@ -53,6 +53,8 @@ class OAuth:
     """The scopes or roles that tokens must have, if the issuer does not write `scopes` in them."""
     jwks_url: str | None = None
     """Found through the issuer's metadata by default."""
+    groups_claim: str = "groups"
+    """The claim that names a user's groups. Dots lead into an object: `realm_access.roles`."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scopes", _each_scope(self.scopes))

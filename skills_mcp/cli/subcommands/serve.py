@@ -84,6 +84,11 @@ _SECONDS = flags.Number(float, 0.001)
     help="What tokens must have; --oauth-scope by default.",
 )
 @setting("--oauth-jwks-url", metavar="URL", help="The issuer's keys, if its metadata lacks them.")
+@setting(
+    "--oauth-groups-claim",
+    metavar="NAME",
+    help=f"The claim that names a user's groups; {OAuth.groups_claim} by default.",
+)
 @setting("--stateless", is_flag=True, help="Keep no sessions on /mcp, for replicas.")
 @setting(
     "--max-sessions",
@@ -239,4 +244,5 @@ def _oauth(given: dict[str, Any]) -> OAuth | None:
         scopes=given["oauth_scope"],
         required_scopes=given["oauth_required_scope"],
         jwks_url=given["oauth_jwks_url"],
+        groups_claim=given["oauth_groups_claim"] or OAuth.groups_claim,
     )

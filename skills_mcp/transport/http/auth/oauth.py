@@ -1,4 +1,4 @@
-"""JWT access tokens: whether one is good, and which scopes it grants."""
+"""JWT access tokens: whether one is good, and which scopes and groups it grants."""
 
 import time
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import jwt
 from mcp.server.auth.provider import AccessToken
 
+from skills_mcp.transport.http.auth.groups import GroupsClaim
 from skills_mcp.transport.http.auth.issuer import IssuerKeys
-from skills_mcp.transport.http.auth.tokens import RefusalLog
+from skills_mcp.transport.http.auth.tokens import RefusalLog, TokenWithGroups
 from skills_mcp.transport.network import OAuth
 
 Claims = dict[str, Any]
@@ -33,6 +34,7 @@ class IssuerTokens:
         self._oauth = oauth
         self._keys = keys
         self._refusals = refusals
+        self._groups_claim = GroupsClaim(oauth.groups_claim)
         if oauth.audience:
             self._audiences = [oauth.audience]
         else:
@@ -51,13 +53,14 @@ class IssuerTokens:
                 granted.append(scope)
             else:  # the SDK answers 403
                 self._refusals.note("Its token lacks the scope %s.", scope)
-        return AccessToken(
+        return TokenWithGroups(
             token=token,
             client_id=str(_client_of(claims) or claims.get("sub") or ""),
             scopes=granted,
             expires_at=int(claims["exp"]),
             subject=claims.get("sub"),
             claims=claims,
+            groups=self._groups_claim.groups_in(claims),
         )
 
     async def _checked_claims(self, token: str) -> Claims:

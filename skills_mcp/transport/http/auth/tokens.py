@@ -30,23 +30,34 @@ class Caller:
     user: User | None = None
     """None on a server with no authentication."""
     valid_until: float = math.inf
+    groups: frozenset[str] = frozenset()
+
+
+class TokenWithGroups(AccessToken):
+    """What a verifier returns for a token that can put its holder in groups."""
+
+    groups: frozenset[str]
 
 
 def current_caller() -> Caller:
     token = get_access_token()
     if token is None:
         return Caller()
-    return Caller(User(token.client_id, token.subject), token.expires_at or math.inf)
+    groups: frozenset[str] = frozenset()
+    if isinstance(token, TokenWithGroups):
+        groups = token.groups
+    return Caller(User(token.client_id, token.subject), token.expires_at or math.inf, groups)
 
 
 class CannotVerify(Exception):
     """The token may be good, but there is no way to tell just now."""
 
 
-class RefusalLog:
-    """Logs why tokens are refused: each reason once a minute at most. An app has one."""
+class SpacedLog:
+    """Logs why something befalls clients: each reason once a minute at most."""
 
-    def __init__(self) -> None:
+    def __init__(self, outcome: str) -> None:
+        self._outcome = outcome
         self._logged_at: dict[str, float] = {}
         self._unlogged: dict[str, int] = {}
 
@@ -61,7 +72,14 @@ class RefusalLog:
         others = self._unlogged.pop(reason, 0)
         if others:
             line += f" So were {others:,} more since this was last logged."
-        log.warning("Refused a client. %s", line)
+        log.warning("%s %s", self._outcome, line)
+
+
+class RefusalLog(SpacedLog):
+    """Logs why tokens are refused. An app has one."""
+
+    def __init__(self) -> None:
+        super().__init__("Refused a client.")
 
 
 class SharedToken:
