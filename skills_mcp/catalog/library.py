@@ -4,7 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import anyio
@@ -25,6 +25,9 @@ from skills_mcp.journal.file import Journal
 from skills_mcp.search import engine
 from skills_mcp.sources.follower import Follower
 from skills_mcp.sources.source import Freshness, Listing, Source
+
+if TYPE_CHECKING:
+    from skills_mcp.usage.counter import Usage
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +60,7 @@ class Library:
         self.journal = journal
         self.journalled: WeakKeyDictionary[Lists, str] = WeakKeyDictionary()
         """The ids under which the journal has lists."""
+        self.usage: Usage | None = None
         self.digests = Digests()
         self.long_texts = LongTexts()
         self.changes = 0
@@ -176,6 +180,8 @@ class Library:
             await _wait_for_all(settled, deadline - anyio.current_time())
             await self._publish()
             tasks.start_soon(self.search.keep_indexed)
+            if self.usage:
+                tasks.start_soon(self.usage.keep_saved)
             if watch:
                 tasks.start_soon(self._warn_of_unused_globs)
             task_status.started()
@@ -214,6 +220,10 @@ async def open_library(
         if options.journal:
             journal = stack.enter_context(closing(Journal(options.journal)))
         library = Library(sources, options, journal)
+        if options.usage:
+            from skills_mcp.usage.counter import Usage  # other launches do not pay for sqlite3
+
+            library.usage = stack.enter_context(closing(Usage(options.usage)))
         try:
             async with anyio.create_task_group() as tasks:
                 await tasks.start(library.run, watch, patience)

@@ -25,6 +25,8 @@ class Options:
     live_listing: bool = False
     """Open sessions follow the current listing."""
     journal: str | os.PathLike[str] | None = None
+    usage: str | os.PathLike[str] | None = None
+    """A SQLite file in which to count loads and searches."""
     refresh: float = 300
     """Seconds between fetches of a git source."""
     for_host: str | None = None

@@ -178,6 +178,8 @@ class Source(ABC):
 
     label: str
     """A path or URL without credentials, for the log and to tell skills of one name apart."""
+    written_as = ""
+    """A folder's path in the team's file, which unlike its label is the same on every machine."""
     has_files = True
     """Its skills can have supporting files."""
     keeps_history = False

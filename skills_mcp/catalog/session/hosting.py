@@ -20,6 +20,7 @@ from skills_mcp.catalog.open_skill.shared.manifest import surroundings_of
 from skills_mcp.catalog.session.anchor import Anchor
 from skills_mcp.catalog.session.opener import Opener
 from skills_mcp.catalog.session.room import wait_for_room
+from skills_mcp.catalog.session.tally import Tally
 from skills_mcp.catalog.text import file_list, wording
 from skills_mcp.catalog.view import View
 from skills_mcp.format.names import SKILL_FILE
@@ -29,9 +30,9 @@ from skills_mcp.format.text import quoted
 from skills_mcp.journal.records import Call
 from skills_mcp.journal.tape import Tape
 from skills_mcp.sources.published.surroundings import Surroundings
+from skills_mcp.usage.counts import Way
 
 log = logging.getLogger(__name__)
-loads = logging.getLogger("skills_mcp.loads")
 
 _SLICE_SECONDS = 0.005
 
@@ -39,15 +40,19 @@ _SLICE_SECONDS = 0.005
 class Hosting:
     """The host's side of one session. What it fetches is not taken to have reached the model."""
 
-    def __init__(self, library: Library, anchor: Anchor, tape: Tape) -> None:
+    def __init__(self, library: Library, anchor: Anchor, tape: Tape, tally: Tally) -> None:
         self._library = library
         self._anchor = anchor
         self._tape = tape
+        self._tally = tally
         self._opener = Opener(library, anchor, tape)
         self._off_the_record = Opener(library, anchor, NO_TAPE)
 
-    async def resource(self, address: str) -> bytes:
-        """A file's exact bytes; for SKILL.md, those that hosts can verify."""
+    async def resource(self, address: str, *, is_for_copy: bool = False) -> bytes:
+        """A file's exact bytes; for SKILL.md, those that hosts can verify.
+
+        That is how a host with the Skills extension loads a skill, unless it only fills a cache.
+        """
         view = await self._anchor.view()
         name, path = self._split(view, address)
         if path == SKILL_FILE:
@@ -59,8 +64,8 @@ class Hosting:
                 raise NotFound(f"{wording.uri(skill.id, path)} is a folder.")
             await wait_for_room(await skill.files(), path)
         data = await skill.read(path)
-        if path == SKILL_FILE:
-            loads.info("Loaded %s", skill.id, extra={"skill": skill.id})
+        if path == SKILL_FILE and not is_for_copy:
+            self._tally.loaded(skill.view, skill.served, Way.RESOURCE)
         return data
 
     async def folder(self, address: str) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
+from skills_mcp.catalog.session.tally import Tally
 from skills_mcp.catalog.text import wording
 from skills_mcp.catalog.text.paging import NOTE_BYTES, PAGE_LINES, Reply, make_cursor, position_of
 from skills_mcp.catalog.view import View
@@ -27,18 +28,20 @@ class SearchRequest:
     page_bytes: int
 
 
-async def search_page(view: View, engine: Search, request: SearchRequest) -> Reply:
+async def search_page(view: View, engine: Search, request: SearchRequest, tally: Tally) -> Reply:
     if request.query:
-        return await _best_matches(view, engine, request)
+        return await _best_matches(view, engine, request, tally)
     return _everything(view, request)
 
 
-async def _best_matches(view: View, engine: Search, request: SearchRequest) -> Reply:
+async def _best_matches(view: View, engine: Search, request: SearchRequest, tally: Tally) -> Reply:
     version = hash((fingerprint(request.query), view.version))
     start = position_of(request.cursor, version)
     limit = min(request.limit or DEFAULT_LIMIT, PAGE_LINES)
     # One more than the page shows tells whether there is another page.
     found, complete = await view.search(engine, request.query, start + limit + 1, PATIENCE)
+    if not request.cursor:
+        tally.searched(view, request.query, found[:limit])
 
     notes = []
     if not complete:

@@ -1,6 +1,5 @@
 """A session: lists that stay as they were, over skills that are fetched as they are now."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -19,6 +18,7 @@ from skills_mcp.catalog.session.opener import Opener
 from skills_mcp.catalog.session.prompting import prompt_text, template_text
 from skills_mcp.catalog.session.reading import FileReplies, directions
 from skills_mcp.catalog.session.searching import SearchRequest, search_page
+from skills_mcp.catalog.session.tally import Tally
 from skills_mcp.catalog.session.taping import replayed_catalog, tape_for
 from skills_mcp.catalog.text import tools, wording
 from skills_mcp.catalog.text.paging import Reply, page
@@ -29,8 +29,7 @@ from skills_mcp.format.paths import Escapes, clean_path
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.text import quoted
 from skills_mcp.journal.records import Call, key_of
-
-loads = logging.getLogger("skills_mcp.loads")
+from skills_mcp.usage.counts import Way
 
 _Found = tuple[OpenSkill, Located]
 
@@ -53,7 +52,8 @@ class Session:
         self._files = FileReplies(viewer, library.long_texts, self.journal_id, self._offers)
         self._given_to_model: dict[str, int] = {}
         """By skill, the fingerprint of the SKILL.md that the model has."""
-        self.for_host = Hosting(library, self._anchor, self._tape)
+        self._tally = Tally(library, viewer)
+        self.for_host = Hosting(library, self._anchor, self._tape, self._tally)
         """Resources and manifests, which a host asks for by itself."""
 
     @property
@@ -113,27 +113,44 @@ class Session:
         self, name: str, arguments: str | Mapping[str, Any] | None = None, cursor: str | None = None
     ) -> Reply:
         """A skill's instructions, then its files by name."""
+        try:
+            return await self._load(name, arguments, cursor)
+        except SkillError as refusal:
+            if not cursor:
+                self._tally.failed(name, refusal)
+            raise
+
+    async def _load(
+        self, name: str, arguments: str | Mapping[str, Any] | None, cursor: str | None
+    ) -> Reply:
         view = await self._anchor.view()
         skill = await self._opener.open(view, name, Purpose.MODEL)
         parsed = Arguments.parse(arguments)
         text, version = await load_text(skill, parsed, self.viewer, self._offers)
         reply = page(text, cursor, self.viewer.page_bytes, version=version)
         if not cursor:  # later pages are of the same load
-            await self._note_load(skill)
+            await self._note_load(skill, Way.TOOL)
         return reply
 
     async def prompt(self, name: str, values: Mapping[str, str] | str = "") -> str:
         """A skill as a user starts it, whole. `values` are the prompt's fields, or typed words."""
+        try:
+            return await self._prompt(name, values)
+        except SkillError as refusal:
+            self._tally.failed(name, refusal)
+            raise
+
+    async def _prompt(self, name: str, values: Mapping[str, str] | str) -> str:
         view = await self._anchor.view()
         skill = await self._opener.open(view, name, Purpose.USER)
         if self.viewer.prompt_shape is PromptShape.TEMPLATE:
             return await template_text(skill, self.viewer, self._offers)  # it is no load yet
         text = await prompt_text(skill, values, self.viewer, self._offers)
-        await self._note_load(skill)
+        await self._note_load(skill, Way.PROMPT)
         return text
 
-    async def _note_load(self, skill: OpenSkill) -> None:
-        loads.info("Loaded %s", skill.id, extra={"skill": skill.id})
+    async def _note_load(self, skill: OpenSkill, way: Way) -> None:
+        self._tally.loaded(skill.view, skill.served, way)
         if self.viewer.is_one_client:
             self._given_to_model[skill.id] = (await skill.skill_file()).skill.fingerprint
 
@@ -185,7 +202,8 @@ class Session:
 
         async def text_and_cursor() -> tuple[str, str | None]:
             await self.library.refresh()
-            reply = await search_page(await self._anchor.view(), self.library.search, request)
+            view = await self._anchor.view()
+            reply = await search_page(view, self.library.search, request, self._tally)
             return reply.text, reply.cursor
 
         call = Call("search", "", key_of(asdict(request)))

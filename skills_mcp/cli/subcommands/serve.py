@@ -49,6 +49,7 @@ _SECONDS = flags.Number(float, 0.001)
     help="Time between fetches of a remote source.",
 )
 @setting("--journal", type=click.Path(dir_okay=False), help="Record sessions in this file.")
+@setting("--usage", type=click.Path(dir_okay=False), help="Count loads and searches in this file.")
 @click.option(
     "--replay", type=click.Path(dir_okay=False), help="Serve a session from this journal."
 )
@@ -185,6 +186,7 @@ def _what_to_serve(ctx: click.Context, given: dict[str, Any]) -> tuple[list[Sour
         "exclude",
         "live_listing",
         "journal",
+        "usage",
         "refresh",
         "for_host",
     )

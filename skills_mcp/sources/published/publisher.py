@@ -11,6 +11,9 @@ from skills_mcp.format.text import fingerprint_from
 from skills_mcp.sources.fetched.upstream import NamedRemote
 from skills_mcp.sources.published.surroundings import Owner
 
+FOR_COPY = "skills-mcp/for-copy"
+"""In the `_meta` of a `resources/read` that fills a cache or an index, and so is no load."""
+
 
 class RemoteFile(Struct, frozen=True, array_like=True, gc=False):
     path: str

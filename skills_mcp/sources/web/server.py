@@ -28,7 +28,13 @@ from skills_mcp.format.problems import Problem
 from skills_mcp.format.text import printable, shorten
 from skills_mcp.sources.fetched.upstream import FetchFailed, Unreachable
 from skills_mcp.sources.published import surroundings
-from skills_mcp.sources.published.publisher import Listed, Published, Publisher, RemoteFile
+from skills_mcp.sources.published.publisher import (
+    FOR_COPY,
+    Listed,
+    Published,
+    Publisher,
+    RemoteFile,
+)
 from skills_mcp.sources.published.together import for_each
 from skills_mcp.sources.unpacking import inner_path
 from skills_mcp.sources.web.client import Missing, typed_url, without_login
@@ -38,6 +44,7 @@ _PAGE_BYTES = 48 * limits.MIB  # the SDKs' servers give all their skills in one
 _LIST_BYTES = 128 * limits.MIB
 _FOLDER_BYTES = limits.MIB
 _WISHES = cast(RequestParamsMeta, {surroundings.KEY: True})
+_NO_LOAD = cast(RequestParamsMeta, {FOR_COPY: True})
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _MOST_PAGES = 2000
 _MOST_FOLDERS = 1000
@@ -218,7 +225,7 @@ async def _walk(skill: Published, client: Client) -> Published:
 
 
 async def _read(uri: str, client: Client) -> bytes:
-    [content] = (await client.read_resource(uri)).contents
+    [content] = (await client.read_resource(uri, meta=_NO_LOAD)).contents
     if isinstance(content, TextResourceContents):
         return content.text.encode()
     return base64.b64decode(content.blob)

@@ -1,0 +1,1 @@
+"""Counts of what is loaded and searched for, in a SQLite file. It knows only keys and text."""
