@@ -22,6 +22,7 @@ from skills_mcp.catalog.session.session import Session, SharedSessions
 from skills_mcp.catalog.text import tools
 from skills_mcp.catalog.text.wording import SCHEME
 from skills_mcp.hosts.fitting import fitted
+from skills_mcp.protocol.extension import EXTENSION_METHODS
 from skills_mcp.protocol.handlers import NOT_CACHED, Context, Result
 from skills_mcp.protocol.resources import TEMPLATE
 from skills_mcp.protocol.server import build_server
@@ -139,7 +140,7 @@ class SkillsMiddleware:
         type. If they change, skills are refused, and nothing is let through.
         """
         if error.error.code == METHOD_NOT_FOUND:
-            return self._server.get_method(ctx.method) is not None or _completes_our_template(ctx)
+            return ctx.method in EXTENSION_METHODS or _completes_our_template(ctx)
         if ctx.method == "resources/read":
             return error.error.message.startswith(f"Unknown resource: {SCHEME}")
         return ctx.method == "prompts/get" and error.error.message.startswith("Unknown prompt")

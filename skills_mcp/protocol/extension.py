@@ -1,14 +1,20 @@
-"""The Skills extension (SEP-2640): the SDK's `Skills`, with handlers of our own."""
+"""The Skills extension (SEP-2640): the SDK's methods, with handlers of our own."""
+
+from typing import Any
 
 import msgspec
-from mcp.extensions.skills.server import Skills
+from mcp import Method
 from mcp.extensions.skills.types import (
+    EXTENSION_ID,
+    GET_SKILL,
+    LIST_SKILLS,
+    READ_RESOURCE_DIRECTORY,
     GetSkillRequestParams,
-    GetSkillResult,
     ListSkillsRequestParams,
     ReadResourceDirectoryRequestParams,
-    ReadResourceDirectoryResult,
+    parse_directory_uri,
 )
+from mcp.server import Server
 
 from skills_mcp.catalog.open_skill.manifest import Manifest
 from skills_mcp.catalog.session.session import Session
@@ -16,10 +22,12 @@ from skills_mcp.catalog.text.media import media_type
 from skills_mcp.catalog.text.paging import list_page, place_in
 from skills_mcp.catalog.text.wording import SCHEME, uri
 from skills_mcp.format.names import SKILL_FILE
+from skills_mcp.format.problems import NotFound
+from skills_mcp.format.text import quoted
 from skills_mcp.protocol.handlers import (
     LIST_PAGE,
     NOT_CACHED,
-    Context,
+    Handler,
     Result,
     SessionOf,
     address_of,
@@ -32,23 +40,16 @@ _PAGE = 250
 _MOST_PAGES = 90  # the SDK's client gives up after 100
 
 
-def skills_extension(session_of: SessionOf) -> Skills:
-    get = bind(_get_skill, session_of)
-    read = bind(_read_directory, session_of)
+def add_skills_extension(server: Server[Any], session_of: SessionOf) -> None:
+    """The SDK's `apply_extensions` would wrap every handler, and check each entry on each listing.
 
-    async def get_skill(ctx: Context, params: GetSkillRequestParams) -> GetSkillResult:
-        return GetSkillResult.model_validate(await get(ctx, params))
-
-    async def read_directory(
-        ctx: Context, params: ReadResourceDirectoryRequestParams
-    ) -> ReadResourceDirectoryResult:
-        return ReadResourceDirectoryResult.model_validate(await read(ctx, params))
-
-    return Skills(
-        list_skills=bind(_list_skills, session_of),
-        get_skill=get_skill,
-        read_directory=read_directory,
-    )
+    That takes longer than making the entries, which the catalog has already made to conform.
+    """
+    server.extensions[EXTENSION_ID] = {"directoryRead": True}
+    for method, handler in _HANDLERS:
+        server.add_request_handler(
+            method.name, method.params_type, bind(handler, session_of, in_modern=NOT_CACHED)
+        )
 
 
 async def _list_skills(session: Session, params: ListSkillsRequestParams) -> Result:
@@ -61,16 +62,18 @@ async def _list_skills(session: Session, params: ListSkillsRequestParams) -> Res
     if surroundings.KEY in (params.meta or {}):
         for skill_id, entry in zip(manifests, entries, strict=True):
             entry |= await _surroundings(session, skill_id)
-    return paged("skills", entries, cursor) | NOT_CACHED
+    return paged("skills", entries, cursor)
 
 
 async def _get_skill(session: Session, params: GetSkillRequestParams) -> Result:
     skill_id = params.uri.removeprefix(SCHEME).removesuffix(f"/{SKILL_FILE}")
+    if params.uri != uri(skill_id, SKILL_FILE):
+        raise NotFound(f"{quoted(params.uri)} is not of the form {uri('<name>', SKILL_FILE)}")
     manifest = await session.for_host.manifest(skill_id)
     entry = _entry(skill_id, manifest)
     if surroundings.KEY in (params.meta or {}):
         entry |= await _surroundings(session, skill_id)
-    return {"skill": entry} | NOT_CACHED
+    return {"skill": entry}
 
 
 async def _surroundings(session: Session, skill_id: str) -> Result:
@@ -93,11 +96,15 @@ def _entry(skill_id: str, manifest: Manifest) -> Result:
 
 
 async def _read_directory(session: Session, params: ReadResourceDirectoryRequestParams) -> Result:
+    try:
+        parse_directory_uri(params.uri)
+    except ValueError as error:
+        raise NotFound(str(error)) from None
     inside = await session.for_host.folder(address_of(params.uri))
     place = place_in(params.cursor)
     rest = sorted(name for name in inside if name > place)
     names, cursor = list_page(rest, str, LIST_PAGE)
-    return paged("resources", [_child(params.uri, name) for name in names], cursor) | NOT_CACHED
+    return paged("resources", [_child(params.uri, name) for name in names], cursor)
 
 
 def _child(folder_uri: str, name: str) -> Result:
@@ -105,3 +112,11 @@ def _child(folder_uri: str, name: str) -> Result:
     kind = "inode/directory" if name.endswith("/") else media_type(name)
     name = name.removesuffix("/")
     return {"uri": uri(folder_uri[len(SCHEME) :], name), "name": name, "mimeType": kind}
+
+
+_HANDLERS: list[tuple[Method[Any, Any], Handler[Any]]] = [
+    (LIST_SKILLS, _list_skills),
+    (GET_SKILL, _get_skill),
+    (READ_RESOURCE_DIRECTORY, _read_directory),
+]
+EXTENSION_METHODS = frozenset(method.name for method, _ in _HANDLERS)

@@ -1,6 +1,6 @@
 """What every handler shares: its way to the session, and how a refusal becomes an error."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -29,8 +29,10 @@ _RESOURCE_NOT_FOUND = -32002
 _LONGEST_ECHO = 4096
 
 
-def bind(handler: Handler[P], session_of: SessionOf) -> Callable[[Context, P], Awaitable[Any]]:
-    """A handler in the form that the SDK calls."""
+def bind(
+    handler: Handler[P], session_of: SessionOf, in_modern: Mapping[str, Any] = {}
+) -> Callable[[Context, P], Awaitable[Any]]:
+    """A handler in the form that the SDK calls. `in_modern` are fields for 2026-07-28 on."""
 
     async def handle(ctx: Context, params: P) -> Result:
         session = session_of(ctx)
@@ -40,6 +42,7 @@ def bind(handler: Handler[P], session_of: SessionOf) -> Callable[[Context, P], A
             raise _error_for(ctx, refusal) from None
         if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
             result["resultType"] = "complete"
+            result.update(in_modern)
         return result
 
     return handle

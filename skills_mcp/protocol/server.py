@@ -6,7 +6,7 @@ from typing import Any
 
 import anyio
 from mcp import types
-from mcp.server import CacheHint, Server, apply_extensions
+from mcp.server import CacheHint, Server
 from mcp.server.caching import CACHEABLE_METHODS
 from mcp.server.subscriptions import (
     PromptsListChanged,
@@ -19,7 +19,7 @@ from opentelemetry import trace
 
 from skills_mcp.catalog.library import Library
 from skills_mcp.protocol import completion, prompts, resources, tools
-from skills_mcp.protocol.extension import skills_extension
+from skills_mcp.protocol.extension import add_skills_extension
 from skills_mcp.protocol.handlers import Context, Handler, SessionOf, bind
 from skills_mcp.version import __version__
 
@@ -57,7 +57,7 @@ def build_server(session_of: SessionOf, *, live: bool, listen: Listen | None = N
     _add_discovery(server, session_of)
     if listen:
         _add_listening(server, listen)
-    apply_extensions(server, [skills_extension(session_of)])
+    add_skills_extension(server, session_of)
     if not _is_tracing():
         # The SDK makes a span for each request, even when it goes nowhere.
         server.middleware.clear()

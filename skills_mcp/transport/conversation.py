@@ -23,6 +23,7 @@ from mcp.shared.jsonrpc_dispatcher import (
     cancelled_request_id_from_params,
     handler_exception_to_error_data,
 )
+from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.subscriptions import event_to_notification
 from mcp.shared.transport_context import TransportContext
 
@@ -51,16 +52,16 @@ _NO_REQUESTS_TO_CLIENT = TransportContext(kind="jsonrpc", can_send_request=False
 
 
 @dataclass(eq=False)
-class _Call:
+class Dispatch:
     """One message while it is handled. To the SDK it is a `DispatchContext`."""
 
     request_id: types.RequestId | None
     send: Notify | None
+    message_metadata: ServerMessageMetadata | None = None
     life: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     cancel_requested: anyio.Event = field(default_factory=anyio.Event)
     transport: TransportContext = _NO_REQUESTS_TO_CLIENT
     can_send_request: bool = False
-    message_metadata: None = None
 
     def cancel(self) -> None:
         self.cancel_requested.set()
@@ -101,13 +102,11 @@ class Conversation:
         """None once the conversation has ended."""
         self._notify = notify
         self._live = live
-        self._calls: list[_Call] = []
+        self._calls: list[Dispatch] = []
         self._takes_news = False
-        self.version: str | None = None
+        self.version = version
         """What the handshake agreed on. A client of 2026-07-28 has none."""
-        self._runner = ServerRunner(server, Connection.for_loop(_Call(None, None)), self)
-        if version:
-            self._agree_on(version)
+        self._runners: dict[str | None, ServerRunner[Any]] = {}
 
     async def answer(self, incoming: Incoming) -> bytes | None:
         """The reply. There is none to a notification, or to a call that was cancelled."""
@@ -158,7 +157,7 @@ class Conversation:
     async def _answer_request(self, request: types.JSONRPCRequest) -> bytes | None:
         if self.session is None:
             return None
-        call = _Call(request.id, self._notify)
+        call = Dispatch(request.id, self._notify)
         self._calls.append(call)
         try:
             with call.life:
@@ -166,22 +165,32 @@ class Conversation:
                 return encode_result(request.id, result)
             return None
         except Exception as failure:  # one call's fault must not end the others
-            return _error_reply(request, failure)
+            return error_reply(request, failure)
         finally:
             self._calls.remove(call)
 
     async def _result(
-        self, request: types.JSONRPCRequest, call: _Call, session: Session
+        self, request: types.JSONRPCRequest, call: Dispatch, session: Session
     ) -> dict[str, Any]:
         if request.method == "initialize":
             return await self._shake_hands(request, call, session)
-        runner = self._runner
-        if self.version is None and _names_its_version(request):
-            runner = ServerRunner(self._server, _connection_of(request), self)
-        return await runner.on_request(call, request.method, request.params)
+        version = self.version
+        if version is None and _names_its_version(request):
+            version = _version_in_envelope(request)
+        return await self._runner(version).on_request(call, request.method, request.params)
+
+    def _runner(self, version: str | None) -> ServerRunner[Any]:
+        """With no version, it is one that waits for a handshake."""
+        if version not in self._runners:
+            if version is None:
+                connection = Connection.for_loop(Dispatch(None, None))
+            else:
+                connection = connection_at(version)
+            self._runners[version] = ServerRunner(self._server, connection, self)
+        return self._runners[version]
 
     async def _shake_hands(
-        self, request: types.JSONRPCRequest, call: _Call, session: Session
+        self, request: types.JSONRPCRequest, call: Dispatch, session: Session
     ) -> dict[str, Any]:
         """Also after `server/discover`, since some hosts go back to the handshake from there."""
         news = NotificationOptions(self._live, self._live, self._live)
@@ -190,14 +199,8 @@ class Conversation:
         connection = Connection.for_loop(call)
         runner = ServerRunner(self._server, connection, self, init_options=options)
         result = await runner.on_request(call, request.method, request.params)
-        self._agree_on(connection.protocol_version)
+        self.version = connection.protocol_version
         return result
-
-    def _agree_on(self, version: str) -> None:
-        # What the client said of itself is not kept: nothing reads it, and it can be megabytes.
-        self.version = version
-        connection = Connection.from_envelope(version, None, None)
-        self._runner = ServerRunner(self._server, connection, self)
 
     async def _take_notification(self, notification: types.JSONRPCNotification) -> None:
         if notification.method == "notifications/initialized":
@@ -207,8 +210,8 @@ class Conversation:
             for call in self._calls:
                 if str(call.request_id) == str(cancelled):  # some clients quote a number here
                     call.cancel()
-        call = _Call(None, self._notify)
-        await self._runner.on_notify(call, notification.method, notification.params)
+        call = Dispatch(None, self._notify)
+        await self._runner(self.version).on_notify(call, notification.method, notification.params)
 
     async def _answer_batch(self, batch: list[Single]) -> bytes | None:
         replies = []
@@ -243,16 +246,19 @@ def _names_its_version(request: types.JSONRPCRequest) -> bool:
     return isinstance(meta, dict) and types.PROTOCOL_VERSION_META_KEY in meta
 
 
-def _connection_of(request: types.JSONRPCRequest) -> Connection:
+def _version_in_envelope(request: types.JSONRPCRequest) -> str:
     envelope = classify_inbound_request({"method": request.method, "params": request.params})
     if isinstance(envelope, InboundLadderRejection):
         raise MCPError(envelope.code, envelope.message, envelope.data)
-    return Connection.from_envelope(
-        envelope.protocol_version, envelope.client_info, envelope.client_capabilities
-    )
+    return envelope.protocol_version
 
 
-def _error_reply(request: types.JSONRPCRequest, failure: Exception) -> bytes:
+def connection_at(version: str) -> Connection:
+    """What a client says of itself is not kept: nothing reads it, and it can be megabytes."""
+    return Connection.from_envelope(version, None, None)
+
+
+def error_reply(request: types.JSONRPCRequest, failure: Exception) -> bytes:
     error = handler_exception_to_error_data(failure)
     if error is not None:
         return encode_error(request.id, error.code, error.message, error.data)

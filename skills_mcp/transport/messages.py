@@ -53,6 +53,14 @@ def is_request(incoming: Incoming, method: str) -> bool:
 
 def _parse_single(data: bytes) -> Single:
     try:
+        return types.JSONRPCRequest.model_validate_json(data, by_name=False)
+    except ValidationError:
+        return _parse_other(data)
+
+
+def _parse_other(data: bytes) -> Single:
+    """Trying each kind of message takes several times as long as trying the usual one."""
+    try:
         message = types.jsonrpc_message_adapter.validate_json(data, by_name=False)
     except ValidationError as error:
         if error.errors()[0]["type"] == "json_invalid":

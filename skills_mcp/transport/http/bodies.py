@@ -3,6 +3,7 @@
 from mcp import types
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Message, Receive
 
 from skills_mcp.transport.messages import Incoming, Malformed, encode_error, parse
 
@@ -24,3 +25,15 @@ def refusal(status: int, reason: str) -> Response:
 
 def refuse_malformed(malformed: Malformed, status: int = 400) -> Response:
     return json_reply(malformed.refuse(), status)
+
+
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """For an app that is to read a body which has been read already."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        if unread:
+            return unread.pop()
+        return await receive()
+
+    return replay

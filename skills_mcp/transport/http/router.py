@@ -8,11 +8,11 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Match, Route, Router
-from starlette.types import ASGIApp, Lifespan, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 
 from skills_mcp.format import limits
 from skills_mcp.transport.http.auth.guard import require_token
-from skills_mcp.transport.http.bodies import refuse_malformed
+from skills_mcp.transport.http.bodies import refuse_malformed, replaying
 from skills_mcp.transport.http.budget import ReplyBudget
 from skills_mcp.transport.messages import TOO_LARGE, Malformed
 from skills_mcp.transport.network import Network
@@ -126,7 +126,7 @@ def _limit_body(app: ASGIApp, seconds: float) -> ASGIApp:
         except ClientDisconnect:
             refusal = Response(status_code=400)  # for the middleware of an app that mounts this one
         else:
-            await app(scope, _replay(body, receive), send)
+            await app(scope, replaying(body, receive), send)
             return
         await refusal(scope, receive, send)
 
@@ -147,14 +147,3 @@ async def _whole_body(request: Request) -> bytes:
             raise _TooLarge
         if not message.get("more_body"):
             return bytes(body)
-
-
-def _replay(body: bytes, receive: Receive) -> Receive:
-    unread: list[Message] = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        if unread:
-            return unread.pop()
-        return await receive()
-
-    return replay

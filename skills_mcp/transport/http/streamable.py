@@ -1,7 +1,5 @@
 """Streamable HTTP at /mcp, for clients with a handshake and for those of 2026-07-28."""
 
-import logging
-from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
@@ -12,22 +10,20 @@ from mcp.server.streamable_http import (
     REQUEST_CANCELLED,
     check_accept_headers,
 )
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skills_mcp.catalog.session.session import SharedSessions
 from skills_mcp.transport import messages
 from skills_mcp.transport.conversation import Conversation
 from skills_mcp.transport.http.bodies import json_reply, read_post, refusal, refuse_malformed
 from skills_mcp.transport.http.events import EventStream
+from skills_mcp.transport.http.modern import ModernEndpoint
 from skills_mcp.transport.http.sessions import HttpSession, HttpSessions
 from skills_mcp.transport.messages import Incoming, Malformed
-
-log = logging.getLogger(__name__)
 
 _NO_SESSION_ID = Malformed("It has no Mcp-Session-Id header, and is not initialize.")
 
@@ -52,14 +48,13 @@ class StreamableEndpoint:
         self._sessions = sessions
         self._shared = shared
         self._sessionless = sessionless
-        self.modern = StreamableHTTPSessionManager(sessionless, json_response=True, stateless=True)
-        """The SDK's own serving of 2026-07-28. It must be running."""
+        self.modern = ModernEndpoint(sessionless)
 
     async def respond(self, request: Request) -> ASGIApp:
         request = _accepting_all_by_default(request)
         version = request.headers.get(MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
         if version not in HANDSHAKE_PROTOCOL_VERSIONS:
-            return self._serve_modern
+            return await self.modern.respond(request)
 
         takes_json, takes_events = check_accept_headers(request)
         if request.method == "POST" and not takes_json:
@@ -73,14 +68,6 @@ class StreamableEndpoint:
         if session_id is None:
             return await _open_session(self._sessions, request)
         return await _respond_in_session(self._sessions, session_id, request)
-
-    async def _serve_modern(self, scope: Scope, receive: Receive, send: Send) -> None:
-        def send_and_log_refusal(message: Message) -> Awaitable[None]:
-            if message.get("status") == 400:
-                log.warning("Refused a request. It is malformed.")
-            return send(message)
-
-        await self.modern.handle_request(scope, receive, send_and_log_refusal)
 
     async def _respond_statelessly(self, request: Request, version: str) -> Response:
         if request.method != "POST":

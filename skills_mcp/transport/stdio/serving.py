@@ -1,6 +1,7 @@
 """A conversation over lines of standard input and output."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 import anyio
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
@@ -25,8 +26,8 @@ async def serve_stdio(library: Library, pipes: Pipes) -> None:
     server = build_server(given_session, live=live, listen=listen)
 
     # A host may launch its servers long before it speaks, and the session starts when it does.
-    incoming = await _read(pipes, version=None)
-    if incoming is None:
+    first = await _read(pipes, version=None)
+    if first is None:
         return
     session = Session(library, fitted(library.local_viewer, library.options))
     conversation = Conversation(server, session, notify=pipes.write_line, live=live)
@@ -37,25 +38,49 @@ async def serve_stdio(library: Library, pipes: Pipes) -> None:
         if reply:
             await pipes.write_line(reply)
 
-    async def answer_in_slot(incoming: Incoming) -> None:
-        await answer(incoming)
-        free_slots.release()
+    async def take_turn(incoming: Incoming | None) -> None:
+        """Read and answer, until an answer has had to wait and another task has taken over.
+
+        Most answers wait for nothing, and a task for each would cost as much as the SDK does.
+        """
+        async with free_slots:
+            incoming = incoming or await _read(pipes, conversation.version)
+            while incoming is not None:
+                if messages.is_request(incoming, "initialize"):
+                    await answer(incoming)  # it decides how the next line is read
+                elif messages.is_request(incoming, "subscriptions/listen"):
+                    endless.start_soon(answer, incoming)
+                elif await _had_to_wait(answer(incoming), meanwhile=hand_over):
+                    return
+                incoming = await _read(pipes, conversation.version)
+
+    def hand_over() -> None:
+        calls.start_soon(take_turn, None)
 
     async with anyio.create_task_group() as endless:
         if live:
             endless.start_soon(publish_changes, library, changes)
             endless.start_soon(conversation.pass_on, changes)
         async with anyio.create_task_group() as calls:
-            while incoming is not None:
-                if messages.is_request(incoming, "initialize"):
-                    await answer(incoming)  # it decides how the next line is read
-                elif messages.is_request(incoming, "subscriptions/listen"):
-                    endless.start_soon(answer, incoming)
-                else:
-                    await free_slots.acquire()
-                    calls.start_soon(answer_in_slot, incoming)
-                incoming = await _read(pipes, conversation.version)
+            calls.start_soon(take_turn, first)
         endless.cancel_scope.cancel()
+
+
+async def _had_to_wait(work: Awaitable[None], meanwhile: Callable[[], None]) -> bool:
+    """Do the work. `meanwhile` is called only if that lets the event loop run."""
+    waited = False
+
+    def on_waiting() -> None:
+        nonlocal waited
+        waited = True
+        meanwhile()
+
+    soon = asyncio.get_running_loop().call_soon(on_waiting)
+    try:
+        await work
+    finally:
+        soon.cancel()
+    return waited
 
 
 async def _read(pipes: Pipes, version: str | None) -> Incoming | None:
