@@ -2,8 +2,11 @@
 
 import asyncio
 import gc
+import os
 import sys
 import time
+from types import ModuleType
+from typing import cast
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD = -1
@@ -16,6 +19,20 @@ _QUIET_CPU_SECONDS = 0.2
 """A process that has used less than this since the last look is quiet."""
 _BUSY_CPU_SECONDS = 1.0
 """One that has used more than this since it was last tidied has had a busy spell."""
+
+
+def prepare_to_import_mcp(*, will_listen: bool) -> None:
+    """Spare that import, which is most of a launch, the work that this process has no use for."""
+    # pydantic would look through every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    from pydantic import BaseModel
+
+    # Of the SDK's 500 models, a process uses a few dozen. Each now gets its validator on first use.
+    BaseModel.model_config["defer_build"] = True
+
+    if not will_listen:
+        # The SDK's event streams import uvicorn if it is installed. None says that it is not.
+        sys.modules.setdefault("uvicorn", cast(ModuleType, None))
 
 
 def tune_for_serving() -> None:
