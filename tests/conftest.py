@@ -1,8 +1,10 @@
+import compileall
 import os
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+import skills_mcp
 from tests import abilities
 from tests.harness import http_server, varied_library
 from tests.sources.remote.sites import site_at
@@ -22,6 +24,11 @@ if abilities.WINDOWS:  # Wine is slow, and would spend minutes on shrinking a ca
 abilities.refuse_signals()
 
 _OF_HOSTS = ("CLAUDE_CONFIG", "CODEX_", "GEMINI_CLI_", "COPILOT_", "OPENCODE_")
+
+
+def pytest_sessionstart():
+    """Where PYTHONDONTWRITEBYTECODE is set, each of hundreds of launches would compile anew."""
+    compileall.compile_dir(skills_mcp.__path__[0], quiet=2)
 
 
 def _skip_for_what_is_lacking():
