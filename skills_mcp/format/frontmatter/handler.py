@@ -12,7 +12,7 @@ import frontmatter
 from frontmatter.default_handlers import BaseHandler
 
 from skills_mcp.format.frontmatter.header import Header
-from skills_mcp.format.frontmatter.layout import Layout, split_text
+from skills_mcp.format.frontmatter.layout import Layout, enough_to_split, split_text
 from skills_mcp.format.frontmatter.lenient import read_each_field
 from skills_mcp.format.frontmatter.lines import FLUSH_LEFT, KEY
 from skills_mcp.format.frontmatter.values import Value
@@ -44,10 +44,12 @@ class SkillHandler(BaseHandler):
 
     def read(self, text: str) -> None:
         """Set `layout` and `header` from the whole text of a file. Raises `Unreadable`."""
-        trimmed_off = text[: len(text) - len(text.lstrip())]
-        self._lines_trimmed_off = unix_lines(trimmed_off).count("\n")
+        top = enough_to_split(text)  # the library searches and copies all that it is given
+        if top[:1].isspace():
+            trimmed_off = top[: len(top) - len(top.lstrip())]
+            self._lines_trimmed_off = unix_lines(trimmed_off).count("\n")
         # `parse`, since `loads` refuses a field named "content" or "handler".
-        fields, _ = frontmatter.parse(unix_lines(text), handler=self)
+        fields, _ = frontmatter.parse(unix_lines(top), handler=self)
         self.header.fields = cast(dict[str, Value], fields)
         # The library trims the text and rewrites its line ends. Hosts and --fix need it as saved.
         self.layout = self.layout.as_saved_in(text)

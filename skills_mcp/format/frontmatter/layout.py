@@ -34,6 +34,10 @@ _OPENING = lazy.pattern(
 # "\n---\n", or "\n...\n" as YAML allows
 _CLOSING = lazy.pattern(rf"[\r\n] (?P<fence> (?: -{{3,}}+ | \.\.\. ) {_FENCE_END} )", re.VERBOSE)
 
+# "---\nname:"
+_OPENS_PLAINLY = lazy.pattern(r"---\n [a-z]++ :", re.VERBOSE)
+_CHARS_PAST_THE_HEADER = 32
+
 # What editors and chat windows make of "---".
 _ANY_FENCE = rf"""
     (?: (?: \\?- ){{3,}}+       # "---", or escaped as Markdown: "\---"
@@ -192,6 +196,16 @@ def _text_of(raw: bytes) -> str:
     if "\0" in text[:8]:  # UTF-16 with no byte-order mark decodes without an error
         raise Unreadable("not-utf8", "The file is not UTF-8 text.")
     return text
+
+
+def enough_to_split(text: str) -> str:
+    """The text less most of its body, where it is plain that the frontmatter ends above that."""
+    if not _OPENS_PLAINLY.match(text):
+        return text
+    closing = text.find("\n---\n")
+    if closing < 0:
+        return text
+    return text[: closing + _CHARS_PAST_THE_HEADER]
 
 
 def split_text(text: str) -> Layout:
