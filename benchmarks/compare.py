@@ -57,6 +57,7 @@ def loads(contenders: list[Contender], folder: Path, era: str) -> dict[str, dict
                 server.wait_for_index()
             for name in data.names(folder, 5 if contender.name == FASTMCP else 200):
                 server.call(*contender.load(name))
+            time.sleep(1)  # what a server starts a moment later counts too, such as a watcher
             peaks[contender.name] = memory.result()
         names = data.names(folder, 4000)
         for start in range(0, len(names), 200):

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from skills_mcp.sources.folder.scanning.tree import Tree
 
-# inotify takes about 40 µs a folder to start, and watchfiles holds the GIL all that time.
-_MOST_FOLDERS_IN_PROCESS = 1000
+# inotify takes 10 to 40 µs a folder to start, and watchfiles holds the GIL all that time. A pause
+# of a tenth of a second at most is better than the 17 MB of another process.
+_MOST_FOLDERS_IN_PROCESS = 2500
 
 
 class Plan(NamedTuple):
