@@ -1,6 +1,5 @@
-"""Settings of the whole process, which suit a server but which a library has no right to make."""
+"""Settings of the whole process, which suit a command but which a library has no right to make."""
 
-import asyncio
 import gc
 import os
 import sys
@@ -21,18 +20,21 @@ _BUSY_CPU_SECONDS = 1.0
 """One that has used more than this since it was last tidied has had a busy spell."""
 
 
-def prepare_to_import_mcp(*, will_listen: bool) -> None:
-    """Spare that import, which is most of a launch, the work that this process has no use for."""
+def defer_model_building() -> None:
+    """Call it before `mcp` is imported, which is most of a launch.
+
+    Of the SDK's 500 models, a process uses a few dozen. Each now gets its validator on first use.
+    """
     # pydantic would look through every installed package for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from pydantic import BaseModel
 
-    # Of the SDK's 500 models, a process uses a few dozen. Each now gets its validator on first use.
     BaseModel.model_config["defer_build"] = True
 
-    if not will_listen:
-        # The SDK's event streams import uvicorn if it is installed. None says that it is not.
-        sys.modules.setdefault("uvicorn", cast(ModuleType, None))
+
+def do_without_uvicorn() -> None:
+    """The SDK's event streams import it if it is installed. None tells Python that it is not."""
+    sys.modules.setdefault("uvicorn", cast(ModuleType, None))
 
 
 def tune_for_serving() -> None:
@@ -53,6 +55,8 @@ def tune_for_serving() -> None:
 
 def _tidy_when_quiet(last_tidied: float, last_looked: float) -> None:
     """After a busy spell, give its memory back. The arguments are CPU times."""
+    import asyncio  # not before the first scan has begun
+
     now = time.process_time()
     was_busy = now - last_tidied > _BUSY_CPU_SECONDS
     is_quiet = now - last_looked < _QUIET_CPU_SECONDS

@@ -5,6 +5,7 @@ import click
 from skills_mcp.cli import host_flags, output
 from skills_mcp.cli.trials.examination import Examination
 from skills_mcp.cli.trials.findings import Ailment, Report
+from skills_mcp.cli.tuning import defer_model_building
 from skills_mcp.hosts.editing.config_file import ConfigFile
 from skills_mcp.hosts.entries import is_meant_to_start_us, is_ours
 from skills_mcp.hosts.errors import UnreadableConfig
@@ -30,6 +31,7 @@ def command(host_name: str | None, name: str | None, config_path: str | None) ->
     """
     if config_path and not host_name:
         raise click.UsageError("--config goes with a HOST.")
+    defer_model_building()
     reports = []
     for host in HOSTS.values():
         if host_name in (None, host.name):

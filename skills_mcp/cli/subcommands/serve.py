@@ -11,7 +11,7 @@ from skills_mcp.catalog.options import Options
 from skills_mcp.cli import flags
 from skills_mcp.cli.flags import setting
 from skills_mcp.cli.output import Failure, warn
-from skills_mcp.cli.tuning import prepare_to_import_mcp, tune_for_serving
+from skills_mcp.cli.tuning import defer_model_building, do_without_uvicorn, tune_for_serving
 from skills_mcp.format.text import decode
 from skills_mcp.hosts.table import HOSTS
 from skills_mcp.sources.head_start import HeadStart
@@ -153,7 +153,9 @@ def command(ctx: click.Context, /, **given: Any) -> None:
         for source in sources:
             source.start_early(head_start)
         head_start.begin()
-        prepare_to_import_mcp(will_listen=over_network)
+        defer_model_building()
+        if not over_network:
+            do_without_uvicorn()
         from skills_mcp.transport.running import run
 
         run(sources, options, network, on_ready=tune_for_serving)
