@@ -24,11 +24,17 @@ if abilities.WINDOWS:  # Wine is slow, and would spend minutes on shrinking a ca
 abilities.refuse_signals()
 
 _OF_HOSTS = ("CLAUDE_CONFIG", "CODEX_", "GEMINI_CLI_", "COPILOT_", "OPENCODE_")
+_SLOW_FOLDERS = ("transport", "hosts", "downloads", "sources", "remote", "folder")
 
 
 def pytest_sessionstart():
     """Where PYTHONDONTWRITEBYTECODE is set, each of hundreds of launches would compile anew."""
     compileall.compile_dir(skills_mcp.__path__[0], quiet=2)
+
+
+def pytest_collection_modifyitems(items):
+    """Files that wait on servers start first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in _SLOW_FOLDERS)
 
 
 def _skip_for_what_is_lacking():
