@@ -22,6 +22,7 @@ _COMMANDS = (
     "search",
     "show",
     "serve",
+    "usage",
     "uninstall",
     "completion",
 )

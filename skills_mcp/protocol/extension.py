@@ -35,6 +35,7 @@ from skills_mcp.protocol.handlers import (
     paged,
 )
 from skills_mcp.sources.published import surroundings
+from skills_mcp.sources.published.publisher import COUNTS_LOADS
 
 _PAGE = 250
 _MOST_PAGES = 90  # the SDK's client gives up after 100
@@ -59,10 +60,13 @@ async def _list_skills(session: Session, params: ListSkillsRequestParams) -> Res
     skills, cursor = list_page(rest, lists.place_of, page_size)
     manifests = await session.for_host.manifests(skills)
     entries = [_entry(skill_id, manifest) for skill_id, manifest in manifests.items()]
+    result = paged("skills", entries, cursor)
     if surroundings.KEY in (params.meta or {}):
         for skill_id, entry in zip(manifests, entries, strict=True):
             entry |= await _surroundings(session, skill_id)
-    return paged("skills", entries, cursor)
+        if session.library.usage:
+            result["_meta"] = {COUNTS_LOADS: True}
+    return result
 
 
 async def _get_skill(session: Session, params: GetSkillRequestParams) -> Result:

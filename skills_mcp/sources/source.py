@@ -242,6 +242,9 @@ class Source(ABC):
         """The entry with its files on this machine, if they are fetched only when first wanted."""
         return entry
 
+    def note_load(self, entry: Entry) -> None:  # noqa: B027 - most have no one to tell
+        """A client has loaded the skill. It must not wait, or raise."""
+
     def listed_fingerprints(self, entry: Entry) -> Mapping[str, Hashable] | None:
         """By path, for a source whose files must not be read merely to compare two skills."""
         return None

@@ -97,4 +97,6 @@ def first_of_last(days: int) -> date:
 def as_kept(text: str) -> str:
     """A client's words as one short line of lower case, with whatever could act spelled out."""
     line = " ".join(text[: 10 * _LONGEST_TEXT].split())
+    if not line:
+        return " "  # which is not `OTHERS`
     return printable(line.lower())[:_LONGEST_TEXT]

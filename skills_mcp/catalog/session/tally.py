@@ -1,4 +1,4 @@
-"""What a session tells the log, and the library's usage, of its loads and searches."""
+"""What a session tells the log, a skill's source and the library's usage of its requests."""
 
 import logging
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ loads = logging.getLogger("skills_mcp.loads")
 
 
 class Tally:
-    """One for each session. With usage off, it only logs."""
+    """One for each session. With usage off, it counts nothing itself."""
 
     def __init__(self, library: Library, viewer: Viewer) -> None:
         self._usage = library.usage
@@ -25,6 +25,7 @@ class Tally:
 
     def loaded(self, view: View, skill: Served, way: Way) -> None:
         loads.info("Loaded %s", skill.id, extra={"skill": skill.id})
+        view.source_of(skill).note_load(skill.entry)
         if self._usage:
             self._usage.count_load(self._client, key_of(view, skill), way)
 

@@ -13,6 +13,8 @@ from skills_mcp.sources.published.surroundings import Owner
 
 FOR_COPY = "skills-mcp/for-copy"
 """In the `_meta` of a `resources/read` that fills a cache or an index, and so is no load."""
+COUNTS_LOADS = "skills-mcp/counts-loads"
+"""In the `_meta` of a reply to `skills/list`: the server counts a plain read of a SKILL.md."""
 
 
 class RemoteFile(Struct, frozen=True, array_like=True, gc=False):
@@ -88,6 +90,9 @@ class Publisher(NamedRemote, ABC):
         self, skill: Published, file: RemoteFile, write: Callable[[bytes], object], most_bytes: int
     ) -> None:
         """Give `write` the bytes of one file, unless they are more than `most_bytes`."""
+
+    def note_load(self, skill: Published) -> None:
+        """A skill was loaded from our copy, which the remote cannot see."""
 
     async def latest(self, skill: Published) -> Published | None:
         """One skill as the remote has it now; None if it has gone."""

@@ -122,6 +122,9 @@ class PublishedSource(RefreshedSource):
         entry = structs.replace(entry, fingerprint=0)
         return _restricted(entry) if inner.restricted_outside else entry
 
+    def note_load(self, entry: Entry) -> None:
+        self._publisher.note_load(_location_of(entry).described.published)
+
     def listed_fingerprints(self, entry: Entry) -> Mapping[str, Hashable]:
         """A file with no digest is like no other."""
         files = _location_of(entry).described.published.files

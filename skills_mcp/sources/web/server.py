@@ -2,11 +2,14 @@
 
 import base64
 import re
+from asyncio import Queue, QueueFull
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 from urllib.parse import unquote
 
+import anyio
 import msgspec
 from mcp import Client, Method
 from mcp.extensions.skills.client import SkillsClientExtension
@@ -29,6 +32,7 @@ from skills_mcp.format.text import printable, shorten
 from skills_mcp.sources.fetched.upstream import FetchFailed, Unreachable
 from skills_mcp.sources.published import surroundings
 from skills_mcp.sources.published.publisher import (
+    COUNTS_LOADS,
     FOR_COPY,
     Listed,
     Published,
@@ -46,7 +50,9 @@ _FOLDER_BYTES = limits.MIB
 _WISHES = cast(RequestParamsMeta, {surroundings.KEY: True})
 _NO_LOAD = cast(RequestParamsMeta, {FOR_COPY: True})
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_TELLING_SECONDS = 30
 _MOST_PAGES = 2000
+_MOST_UNTOLD_LOADS = 100
 _MOST_FOLDERS = 1000
 _ENVELOPE_BYTES = 64 * limits.KIB
 _LONGEST_ESCAPE = len(r"\u0000")
@@ -75,12 +81,29 @@ class ServerPublisher(Publisher):
         # Another token may be shown other skills.
         self.key = f"{without_login(parsed)}\0{parsed.username}\0{token}"
         self._connections = Connections(parsed, token)
+        self._counts_loads = False
+        self._untold_loads: Queue[str] = Queue(_MOST_UNTOLD_LOADS)
 
     async def run(self) -> None:
-        await self._connections.run()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._tell_of_loads)
+            await self._connections.run()
+
+    def note_load(self, skill: Published) -> None:
+        if self._counts_loads:
+            with suppress(QueueFull):
+                self._untold_loads.put_nowait(_uri_of(skill))
+
+    async def _tell_of_loads(self) -> None:
+        """By reading the SKILL.md as a host would. Or the server would call the skill unused."""
+        most_bytes = limits.SKILL_BYTES * _LONGEST_ESCAPE + _ENVELOPE_BYTES
+        while True:
+            read = partial(Client.read_resource, uri=await self._untold_loads.get())
+            with suppress(FetchFailed), anyio.move_on_after(_TELLING_SECONDS):
+                await self._connections.ask(read, most_bytes)
 
     async def list_skills(self) -> Listed:
-        listed = await self._connections.ask_afresh(_list_skills, _PAGE_BYTES)
+        listed, self._counts_loads = await self._connections.ask_afresh(_list_skills, _PAGE_BYTES)
 
         async def complete(position: int) -> None:
             skill = listed[position]
@@ -122,7 +145,8 @@ class ServerPublisher(Publisher):
         write(content)
 
 
-async def _list_skills(client: Client) -> Listed:
+async def _list_skills(client: Client) -> tuple[Listed, bool]:
+    """The skills, and whether the server counts loads."""
     if _settings_of(client) is None:
         raise FetchFailed("The server does not have the Skills extension.")
     listed: Listed = []
@@ -137,7 +161,7 @@ async def _list_skills(client: Client) -> Listed:
             raise FetchFailed(f"The list is over {most}.")
         listed += map(_read_entry, page.skills)
         if page.next_cursor is None:
-            return listed
+            return listed, COUNTS_LOADS in (page.meta or {})
         if page.next_cursor == cursor:
             break
         cursor = page.next_cursor
