@@ -63,7 +63,8 @@ def main() -> None:
         output = Path(sys.argv[1])
     output.parent.mkdir(parents=True, exist_ok=True)
     modules = sorted((TOP / "skills_mcp").rglob("*.py"))
-    files = [TOP / "pyproject.toml", TOP / "README.md", *modules]
+    templates = sorted((TOP / "skills_mcp").rglob("templates/*"))
+    files = [TOP / "pyproject.toml", TOP / "README.md", *modules, *templates]
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as bundle:
         bundle.writestr("manifest.json", json.dumps(manifest(), indent=2))
         for file in files:

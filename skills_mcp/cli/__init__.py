@@ -21,6 +21,7 @@ _COMMANDS = (
     "list",
     "search",
     "show",
+    "browse",
     "serve",
     "usage",
     "uninstall",

@@ -261,6 +261,10 @@ class Source(ABC):
         """Whether something other than SKILL.md makes a skill user-only at this moment."""
         return entry.restricted_outside
 
+    def version_of(self, entry: Entry) -> str:
+        """For people, such as "commit 0123456789ab", if the source has versions."""
+        return ""
+
     def own_file(self, entry: Entry) -> str | None:
         """The path of the skill's SKILL.md, if that is the user's own file and not a copy."""
         return None

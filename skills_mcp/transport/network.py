@@ -90,6 +90,8 @@ class Network:
     """Where clients find this app, without /mcp. It is the base of download links."""
     link_key: str | None = field(default_factory=_link_key_from_environment, repr=False)
     """A secret that signs download links, for replicas that would not agree on one."""
+    page: bool = True
+    """People can read the library in a browser, at `/`."""
     stateless: bool = False
     max_sessions: int = 1000
     """Past this many, the longest-idle session makes room for a new one."""

@@ -90,6 +90,7 @@ _SECONDS = flags.Number(float, 0.001)
     metavar="NAME",
     help=f"The claim that names a user's groups; {OAuth.groups_claim} by default.",
 )
+@setting("--no-page", is_flag=True, help="Serve no page for browsers at /.")
 @setting("--stateless", is_flag=True, help="Keep no sessions on /mcp, for replicas.")
 @setting(
     "--max-sessions",
@@ -223,6 +224,7 @@ def _network(given: dict[str, Any]) -> Network:
         token=_token(given["token_file"]),
         oauth=_oauth(given),
         public_url=given["public_url"],
+        page=not given["no_page"],
         stateless=given["stateless"],
         max_sessions=given["max_sessions"],
         idle_seconds=given["idle_seconds"],

@@ -130,6 +130,9 @@ class FetchedSource(RefreshedSource):
         question = partial(version.folder.read, inner, path)
         return await ask_copy(question, partial(self._restore, version.copy))
 
+    def version_of(self, entry: Entry) -> str:
+        return self._upstream.describe(_location_of(entry).version.copy.version)
+
     def tree_of(self, entry: Entry) -> Tree:
         version, inner = _location_of(entry)
         return version.folder.tree_of(inner)

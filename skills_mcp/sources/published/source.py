@@ -152,6 +152,10 @@ class PublishedSource(RefreshedSource):
         question = partial(folder.source.read, folder.entry, path)
         return await ask_copy(question, partial(self._restore, entry, folder))
 
+    def version_of(self, entry: Entry) -> str:
+        folder = _location_of(entry).folder
+        return f"digest {folder.copy.version[:12]}" if folder else ""
+
     def tree_of(self, entry: Entry) -> Tree | None:
         folder = _location_of(entry).folder
         return folder.source.tree_of(folder.entry) if folder else None

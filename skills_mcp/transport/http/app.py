@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
+from functools import cached_property
 
 import anyio
 from mcp.server.subscriptions import InMemorySubscriptionBus
@@ -24,7 +25,7 @@ from skills_mcp.transport.http.budget import ReplyBudget
 from skills_mcp.transport.http.downloads import links, well_known
 from skills_mcp.transport.http.downloads.by_link import DownloadEndpoint
 from skills_mcp.transport.http.downloads.well_known import WellKnownEndpoints
-from skills_mcp.transport.http.router import GuardedRouter, OpenRoute, SignedRoute
+from skills_mcp.transport.http.router import GuardedRouter, OpenRoute, PageRoute, SignedRoute
 from skills_mcp.transport.http.sessions import HttpSessions
 from skills_mcp.transport.http.sse import SseEndpoints
 from skills_mcp.transport.http.streamable import StreamableEndpoint
@@ -40,6 +41,7 @@ class _Running:
 
     def __init__(self, library: Library, network: Network) -> None:
         self.library = library
+        self._network = network
         self.is_draining = False
         self._changes = InMemorySubscriptionBus()
         self.subscriptions = Subscriptions(self._changes, network.max_sessions)
@@ -61,6 +63,13 @@ class _Running:
         )
         self.download = DownloadEndpoint(library, network)
         self.well_known = WellKnownEndpoints(library, self.sessions.viewers)
+
+    @cached_property
+    def page(self) -> "_Endpoint":
+        # Imported on the first visit, so that a launch does not pay for templates and Markdown.
+        from skills_mcp.transport.http.page.endpoint import PageEndpoint
+
+        return PageEndpoint(self.library, self.sessions.viewers, self._network).respond
 
     def _shared_session(self, ctx: Context) -> Session:
         if ctx.request is None:  # under --stateless, it came through a conversation
@@ -107,6 +116,10 @@ class SkillsApp:
             *self._route("/messages", ["POST"], lambda running: running.sse.take_message),
             *self._download_routes(),
         ]
+        if self._network.page:
+            methods = ["GET", "HEAD", "POST"]
+            page = self._while_running(methods, lambda running: running.page)
+            routes.append(PageRoute("/", page, methods=methods))
         for path in ("/healthz", "/healthz/"):  # a balancer asks by address, not by name
             routes.append(OpenRoute(path, self._health, methods=["GET", "OPTIONS", "POST"]))
         for route in metadata_routes(self._network):  # a client reads these to get its token

@@ -7,13 +7,14 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager, suppress
+from typing import Protocol
 
 import anyio
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
-from skills_mcp.transport.http.app import DRAIN_SECONDS, SkillsApp
+from skills_mcp.transport.http.app import DRAIN_SECONDS
 from skills_mcp.transport.http.connections import with_deadlines
 from skills_mcp.transport.network import Network, host_in_url
 from skills_mcp.transport.signals import on_stop_signal
@@ -23,6 +24,14 @@ log = logging.getLogger(__name__)
 _DRAIN_SECONDS_AFTER = {signal.SIGTERM: DRAIN_SECONDS, signal.SIGINT: 0.3}
 _FLUSH_SECONDS_AFTER = {signal.SIGTERM: 2.0, signal.SIGINT: 0.3}  # for the last bytes
 _KEEP_ALIVE_SECONDS = 25
+
+
+class App(Protocol):
+    """The server's app, or that of `browse`."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None: ...
+    def lifespan(self) -> AbstractAsyncContextManager[None]: ...
+    async def drain(self, seconds: float) -> None: ...
 
 
 def listen(network: Network) -> socket.socket:
@@ -56,7 +65,7 @@ def _bound_socket(host: str, port: int) -> socket.socket:
 
 
 async def serve_http(
-    app: SkillsApp, network: Network, listener: socket.socket, on_ready: Callable[[], None]
+    app: App, network: Network, listener: socket.socket, on_ready: Callable[[], None]
 ) -> None:
     """Until a signal. The first lets calls in flight finish, and a second does not wait."""
     server = _Server(app, network)
@@ -87,7 +96,7 @@ async def serve_http(
 class _Server(uvicorn.Server):
     """uvicorn for the life of the process, with the stopping left to us."""
 
-    def __init__(self, app: SkillsApp, network: Network) -> None:
+    def __init__(self, app: App, network: Network) -> None:
         async def app_that_ends_quietly(scope: Scope, receive: Receive, send: Send) -> None:
             # Only `cut_off_clients` cancels a request, and uvicorn would log that as a fault.
             with suppress(asyncio.CancelledError):

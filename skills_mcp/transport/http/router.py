@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import cache, partial
 
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -17,6 +19,8 @@ from skills_mcp.transport.http.budget import ReplyBudget
 from skills_mcp.transport.messages import TOO_LARGE, Malformed
 from skills_mcp.transport.network import Network
 
+_FORM_BYTES = 16 * limits.KIB  # it is read before anyone is known
+
 
 class OpenRoute(Route):
     """A route that answers anyone, under any Host. It must tell nothing of skills."""
@@ -24,6 +28,10 @@ class OpenRoute(Route):
 
 class SignedRoute(Route):
     """A route that checks a signature in its query, in place of a token. Other guards apply."""
+
+
+class PageRoute(Route):
+    """A route for browsers. It has every guard, and takes a token from a form or a cookie too."""
 
 
 class GuardedRouter(Router):
@@ -46,6 +54,7 @@ class GuardedRouter(Router):
         guarded = _limit_body(guarded, network.client_seconds)
         self._signed = _hide_query(_check_host_and_origin(guarded, network))
         guarded = require_token(guarded, network)
+        self._page = cache(partial(_guard_page, guarded, network))
         guarded = _allow_pages(guarded, network)
         self._guarded = _check_host_and_origin(guarded, network)
 
@@ -62,10 +71,31 @@ class GuardedRouter(Router):
             match, _ = route.matches(scope)
             if match is Match.NONE or isinstance(route, OpenRoute):
                 continue
-            if not isinstance(route, SignedRoute):
+            if isinstance(route, SignedRoute):
+                way = self._signed
+            elif isinstance(route, PageRoute):
+                way = self._page()
+            else:
                 return self._guarded
-            way = self._signed
         return way
+
+
+def _guard_page(guarded: ASGIApp, network: Network) -> ASGIApp:
+    """Its own form may be sent from its own origin, which need not be one that was named."""
+    # Imported on the first visit, so that a launch does not pay for templates.
+    from skills_mcp.transport.http.page.sign_in import SignIn, is_from_the_page
+
+    signing_in = _limit_body(SignIn(guarded, network), network.client_seconds, _FORM_BYTES)
+    from_itself = _check_host_and_origin(signing_in, network, origin_is_own=True)
+    from_elsewhere = _check_host_and_origin(signing_in, network)
+
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        if is_from_the_page(Headers(scope=scope), network):
+            await from_itself(scope, receive, send)
+        else:
+            await from_elsewhere(scope, receive, send)
+
+    return checked
 
 
 def _hide_query(app: ASGIApp) -> ASGIApp:
@@ -79,9 +109,13 @@ def _hide_query(app: ASGIApp) -> ASGIApp:
     return hidden
 
 
-def _check_host_and_origin(app: ASGIApp, network: Network) -> ASGIApp:
+def _check_host_and_origin(
+    app: ASGIApp, network: Network, *, origin_is_own: bool = False
+) -> ASGIApp:
     settings = TransportSecuritySettings(
-        allowed_hosts=network.host_patterns(), allowed_origins=network.origin_patterns()
+        allowed_hosts=network.host_patterns(),
+        allowed_origins=network.origin_patterns(),
+        validate_origin=not origin_is_own,
     )
     checks = TransportSecurityMiddleware(settings)
 
@@ -110,13 +144,13 @@ class _TooLarge(Exception):
     pass
 
 
-def _limit_body(app: ASGIApp, seconds: float) -> ASGIApp:
+def _limit_body(app: ASGIApp, seconds: float, most: int = limits.REQUEST_BYTES) -> ASGIApp:
     """The app gets a request only when all of its body has come, in time and within the limit."""
 
     async def limited(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             async with asyncio.timeout(seconds):
-                body = await _whole_body(Request(scope, receive))
+                body = await _whole_body(Request(scope, receive), most)
         except _TooLarge:
             # The connection stays open, or a client that is still sending would never read this.
             refusal = refuse_malformed(Malformed(TOO_LARGE), 413)
@@ -133,9 +167,9 @@ def _limit_body(app: ASGIApp, seconds: float) -> ASGIApp:
     return limited
 
 
-async def _whole_body(request: Request) -> bytes:
+async def _whole_body(request: Request, most: int) -> bytes:
     declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > limits.REQUEST_BYTES:
+    if declared.isdecimal() and int(declared) > most:
         raise _TooLarge
     body = bytearray()
     while True:
@@ -143,7 +177,7 @@ async def _whole_body(request: Request) -> bytes:
         if message["type"] != "http.request":
             raise ClientDisconnect
         body += message.get("body", b"")
-        if len(body) > limits.REQUEST_BYTES:
+        if len(body) > most:
             raise _TooLarge
         if not message.get("more_body"):
             return bytes(body)

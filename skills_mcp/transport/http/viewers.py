@@ -11,8 +11,8 @@ from skills_mcp.hosts.table import HOSTS
 class Viewers:
     """Those of a running app: one for each host that `?for=` can name, and one for the rest."""
 
-    def __init__(self, library: Library) -> None:
-        plain = library.remote_viewer
+    def __init__(self, library: Library, plain: Viewer | None = None) -> None:
+        plain = plain or library.remote_viewer
         self._unnamed = fitted(plain, library.options)
         self._by_host = {name: fitted(plain, library.options, name) for name in HOSTS}
 

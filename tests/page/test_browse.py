@@ -1,0 +1,57 @@
+"""`skills-mcp browse`."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import httpx2
+
+from tests.harness import PROGRAM, Process, not_on_windows, skill, wait_for, write
+from tests.page.visiting import listed, words_of
+
+
+def link_of(process):
+    line = process.process.stdout.readline().decode()
+    return re.search(r"http://127\.0\.0\.1:\d+/\S+", line + process.log)[0]
+
+
+def test_only_whoever_has_the_link_reads_the_skills(root):
+    skill(root, "a", files={".env": "SECRET=1"})
+    skill(root, "b")
+    command = [*PROGRAM, "browse", root.name, "--exclude", "b", "--no-open"]
+    with (
+        Process(command, cwd=root.parent, stdout=subprocess.PIPE) as process,
+        httpx2.Client(verify=False, timeout=30) as http,
+    ):
+        link = httpx2.URL(link_of(process))
+        assert listed(http.get(link)) == ["a"]
+        shown = words_of(http.get(link.join("?skill=a")))
+        assert str(root) in shown
+        assert '".env" is not served' in shown
+        assert f"install codex {root} --exclude b" in words_of(
+            http.get(link.join("?connect=codex"))
+        )
+
+        for elsewhere in ("/", "/mcp", "mcp", "/healthz", "/.well-known/agent-skills/index.json"):
+            assert http.get(link.join(elsewhere)).status_code == 404
+        assert http.get(link, headers={"host": "evil.example.com"}).status_code == 421
+        assert http.get(link, headers={"origin": "https://evil.example.com"}).status_code == 403
+
+
+@not_on_windows("the stand-in for a browser is a script")
+def test_link_is_not_on_the_browsers_command_line(root, tmp_path):
+    given = tmp_path / "given"
+    script = f"#!{sys.executable}\nimport sys\nopen({str(given)!r}, 'w').write(sys.argv[1])\n"
+    browser = write(tmp_path / "browser", script)
+    browser.chmod(0o700)
+    env = {"BROWSER": str(browser)}
+    with Process([*PROGRAM, "browse", root], env, stdout=subprocess.PIPE) as process:
+        link = link_of(process)
+        address = wait_for(lambda: given.exists() and given.read_text())
+        file = Path(url2pathname(urlsplit(address).path))
+        assert link in file.read_text()
+        assert file.parent.stat().st_mode & 0o077 == 0
+    assert not file.exists()
