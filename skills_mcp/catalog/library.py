@@ -72,7 +72,7 @@ class Library:
         self._rules = self.local_viewer.rules
         saved = [source.label for source in sources if source.saves_index]
         # Servers with other rules want other skills indexed, and would undo each other's work.
-        self.search = engine.Search(repr((saved, self._rules)))
+        self.search = engine.Search(repr((saved, self._rules)), owner=self._rules)
         self._followers = [Follower(source, self._on_listing) for source in sources]
         self._snapshots = Snapshots(sources)
         self._views: dict[Rules, View] = {}
@@ -203,7 +203,7 @@ class Library:
     async def _index_ahead(self) -> None:
         view = self.view(self.local_viewer)
         if len(view.for_model) >= engine.LARGE:
-            self.search.prepare((await view.corpus()).corpus)
+            self.search.prepare(await view.corpus())
 
 
 @asynccontextmanager

@@ -1,59 +1,96 @@
-"""A view's skills as documents for search: a shelf for each source."""
+"""A view's skills as documents for search: a shelf for each source, which views share."""
 
+import threading
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, KeysView, Sequence
+from itertools import compress
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import anyio
 
-from skills_mcp.catalog.ids import Served
+from skills_mcp.catalog.ids import Origin
+from skills_mcp.catalog.snapshot import Snapshot
 from skills_mcp.format.frontmatter.layout import split
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.text import fingerprint
-from skills_mcp.search.corpus import Corpus, Deliver, Document
+from skills_mcp.search.corpus import Deliver, Document
 from skills_mcp.sources.faults import SourceFailed
-from skills_mcp.sources.source import Entry, Source
+from skills_mcp.sources.source import Entry, Listing, Source
 
 _BODY_CHARS = 100_000
 _AT_ONCE = 8
 
 
-class SkillCorpus(NamedTuple):
-    corpus: Corpus
-    skills: Mapping[int, list[Served]]
-    """By key. Skills with the same text share one."""
+class _Stock(NamedTuple):
+    """All that decides what is on a shelf."""
+
+    source: Source
+    position: int
+    listing: Listing
+    chosen: bytes
+    """For each of the listing's entries, whether it is on the shelf."""
 
 
-def corpus_of(sources: Sequence[Source], skills: Iterable[Served]) -> SkillCorpus:
-    by_key: dict[int, list[Served]] = {}
-    shelves = [_SourceShelf(source, by_key) for source in sources]
-    for skill in skills:
-        key = _key_of(skill)
-        if key in by_key:
-            by_key[key].append(skill)
-        else:
-            by_key[key] = [skill]
-            shelves[skill.source].keys.append(key)
-    return SkillCorpus(Corpus(shelves, by_key.keys()), by_key)
+_shelves_in_use: "WeakValueDictionary[_Stock, SourceShelf]" = WeakValueDictionary()
+_making_shelf = threading.Lock()
 
 
-def _key_of(skill: Served) -> int:
-    entry = skill.entry
+def shelves_of(snapshot: Snapshot, is_searched: Callable[[Origin], bool]) -> list["SourceShelf"]:
+    """Views that search the same skills of a source get the same shelf for it. This blocks."""
+    shelves = []
+    for position, listing in enumerate(snapshot.listings):
+        origins = (Origin(position, entry.path, entry.name) for entry in listing.entries)
+        chosen = bytes(map(is_searched, origins))
+        if any(chosen):
+            shelves.append(
+                _shelf_for(_Stock(snapshot.sources[position], position, listing, chosen))
+            )
+    return shelves
+
+
+def _shelf_for(stock: _Stock) -> "SourceShelf":
+    with _making_shelf:
+        shelf = _shelves_in_use.get(stock)
+        if shelf is None:
+            shelf = SourceShelf(stock)
+            _shelves_in_use[stock] = shelf
+    return shelf
+
+
+def _key_of(entry: Entry, stock: _Stock) -> int:
     if entry.fingerprint:
-        # The name may come from the folder, and so differ between equal files.
-        return entry.fingerprint ^ zlib.crc32(entry.name.encode())
-    return fingerprint(repr((skill.source, skill.id, entry.summary, entry.revision)))
+        # These may come from the folder or a remote's list, and so differ between equal files.
+        heading = f"{entry.typed_name or entry.name}\n{entry.summary}"
+        return entry.fingerprint ^ zlib.crc32(heading.encode(errors="replace"))
+    described = (stock.source.label, entry.path, entry.name, entry.summary, entry.revision)
+    # Labels can be equal. The position goes in the lowest bits, where it decides no tie.
+    return fingerprint(repr(described)) ^ stock.position
 
 
-class _SourceShelf:
-    """One source's part of a corpus. Only the index sees this text, so no journal does."""
+class SourceShelf:
+    """Some of one listing's skills. It lives as long as a view that searches them does.
 
-    def __init__(self, source: Source, skills: Mapping[int, list[Served]]) -> None:
-        self.keys: list[int] = []
-        self.may_be_saved = source.saves_index
-        self._source = source
-        self._skills = skills
+    Only the index sees this text, so no journal does.
+    """
+
+    def __init__(self, stock: _Stock) -> None:
+        self.may_be_saved = stock.source.saves_index
+        self._source = stock.source
+        self._position = stock.position
         self._source_is_down = False
+        self._entries: dict[int, list[Entry]] = {}
+        """By key. Skills with the same text share one."""
+        for entry in compress(stock.listing.entries, stock.chosen):
+            self._entries.setdefault(_key_of(entry, stock), []).append(entry)
+
+    @property
+    def keys(self) -> KeysView[int]:
+        return self._entries.keys()
+
+    def origins_of(self, key: int) -> list[Origin]:
+        entries = self._entries.get(key, ())
+        return [Origin(self._position, entry.path, entry.name) for entry in entries]
 
     async def fetch(self, keys: Sequence[int], deliver: Deliver) -> None:
         self._source_is_down = False
@@ -64,7 +101,7 @@ class _SourceShelf:
 
     async def _fetch_each(self, waiting: Iterator[int], deliver: Deliver) -> None:
         for key in waiting:
-            entry = self._skills[key][0].entry
+            entry = self._entries[key][0]
             body = await self._body_of(entry)
             await deliver(Document(key, entry.typed_name or entry.name, entry.summary, body))
 

@@ -18,7 +18,7 @@ from skills_mcp.catalog.lists import Lists
 from skills_mcp.catalog.matches import Matches, with_copies_together
 from skills_mcp.catalog.names import OtherNames, tidy
 from skills_mcp.catalog.selection import FolderInSource, Selection, folder_of
-from skills_mcp.catalog.shelves import SkillCorpus, corpus_of
+from skills_mcp.catalog.shelves import SourceShelf, shelves_of
 from skills_mcp.catalog.snapshot import Snapshot
 from skills_mcp.catalog.text import wording
 from skills_mcp.catalog.text.budget import catalog_of
@@ -27,6 +27,7 @@ from skills_mcp.format.names import SKILL_FILE, fit_name, slug
 from skills_mcp.format.paths import ancestors, join
 from skills_mcp.format.problems import NotFound, Problem, SkillError
 from skills_mcp.format.text import fingerprint, fold, quoted
+from skills_mcp.search.corpus import Corpus
 from skills_mcp.search.engine import Search
 from skills_mcp.sources.source import Source
 
@@ -63,7 +64,7 @@ class View:
         self.notice = " ".join(dict.fromkeys(notices))
         self._other_names = OtherNames(self._selection)
         self._lists: dict[Viewer, Lists] = {}
-        self._corpus: SkillCorpus | None = None
+        self._corpus: Corpus[SourceShelf] | None = None
 
     def source_of(self, skill: Served) -> Source:
         return self.snapshot.sources[skill.source]
@@ -287,7 +288,7 @@ class View:
 
     async def search(self, engine: Search, query: str, limit: int, patience: float) -> Matches:
         """The best skills for a query, after any that it names."""
-        corpus, skills_by_key = await self.corpus()
+        corpus = await self.corpus()
         named = [skill for skill in self._named_by(query) if self._offers(skill)]
         asked = 2 * limit  # copies take one place together
         while True:
@@ -295,20 +296,29 @@ class View:
             best = max(scores.values(), default=0.0)
             scored = {skill.id: (skill, best) for skill in named}
             for key, score in scores.items():
-                for skill in skills_by_key[key]:
+                for skill in self._skills_with(key, corpus):
                     scored.setdefault(skill.id, (skill, score))
             found = with_copies_together(scored.values())
             if len(found) >= limit or len(scores) < asked or not complete:
                 return Matches(found[:limit], complete)
             asked *= 4
 
-    async def corpus(self) -> SkillCorpus:
+    async def corpus(self) -> Corpus[SourceShelf]:
         if self._corpus is None:
-            corpus = await anyio.to_thread.run_sync(
-                corpus_of, self.snapshot.sources, self.for_model
-            )
-            self._corpus = self._corpus or corpus  # another request may have been quicker
+            shelves = await anyio.to_thread.run_sync(shelves_of, self.snapshot, self._is_searched)
+            # Another request may have been quicker.
+            self._corpus = self._corpus or Corpus(shelves, audience=self.rules)
         return self._corpus
+
+    def _is_searched(self, origin: Origin) -> bool:
+        """Copies count too, so that what a source has on its shelf hangs on no other source."""
+        skill_id = self._id_of(origin)
+        return skill_id is not None and self._offers(self.by_id[skill_id])
+
+    def _skills_with(self, key: int, corpus: Corpus[SourceShelf]) -> list[Served]:
+        shelves = (shelf for shelf in corpus.shelves if key in shelf.keys)
+        ids = {self._id_of(origin) for shelf in shelves for origin in shelf.origins_of(key)}
+        return [self.by_id[skill_id] for skill_id in sorted(filter(None, ids))]
 
     def _offers(self, skill: Served) -> bool:
         return is_offered_to_model(skill) and skill.id not in self._selection.stale

@@ -1,8 +1,8 @@
 """What is searched: documents, each known by a number, its key."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Hashable, KeysView, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 
 class Document(NamedTuple):
@@ -18,10 +18,13 @@ Deliver = Callable[[Document], Awaitable[None]]
 
 
 class Shelf(Protocol):
-    """Documents that come from one place. A slow shelf holds up only its own."""
+    """Documents that come from one place. A slow shelf holds up only its own.
+
+    They never change, and stay in the index for as long as this object lives.
+    """
 
     @property
-    def keys(self) -> Collection[int]: ...
+    def keys(self) -> KeysView[int]: ...
 
     @property
     def may_be_saved(self) -> bool:
@@ -31,10 +34,27 @@ class Shelf(Protocol):
         """Deliver a document for each of these keys, in any order."""
 
 
-@dataclass(frozen=True, eq=False)
-class Corpus:
-    """A fixed set of documents. They stay in the index for as long as this object lives."""
+S = TypeVar("S", bound=Shelf, covariant=True)
 
-    shelves: Sequence[Shelf]
-    keys: Collection[int]
-    """Those of all its shelves."""
+
+@dataclass(frozen=True, eq=False)
+class Corpus(Generic[S]):
+    """The documents that one search is among. Corpora share their shelves, and so cost little."""
+
+    shelves: Sequence[S]
+    audience: Hashable
+    """Whom it is for. A `Search` knows which audience may have everything."""
+
+    def all_keys(self) -> set[int]:
+        return keys_of(self.shelves)
+
+    def own_part(self, scores: Mapping[int, float]) -> dict[int, float]:
+        """Those of the scores whose keys are in this corpus."""
+        return {key: scores[key] for shelf in self.shelves for key in shelf.keys & scores.keys()}
+
+
+def keys_of(shelves: Sequence[Shelf]) -> set[int]:
+    keys: set[int] = set()
+    for shelf in shelves:
+        keys.update(shelf.keys)
+    return keys

@@ -24,9 +24,10 @@ class IndexBroken(Exception):
     """The index's files are damaged, or cannot be written."""
 
 
-async def fill(index: "TextIndex", shelves: Sequence[Shelf], keep: Collection[int]) -> None:
-    """Add what the index lacks of `shelves`, and remove all that is not to `keep`."""
-    stale = index.keys.difference(keep)
+async def fill(
+    index: "TextIndex", shelves: Sequence[Shelf], stale: Collection[int], tell: Callable[[], None]
+) -> None:
+    """Add what the index lacks of `shelves`, and remove what is `stale`. Tells of each change."""
     taken_care_of = index.keys - index.lacking_body
     send, receive = anyio.create_memory_object_stream[Document](_WAITING_DOCUMENTS)
     with send, receive:
@@ -43,6 +44,7 @@ async def fill(index: "TextIndex", shelves: Sequence[Shelf], keep: Collection[in
                     break
                 await in_thread(index.change, batch, stale)
                 stale = set()
+                tell()
 
 
 async def _fetch(shelf: Shelf, keys: list[int], send: ObjectSendStream[Document]) -> None:

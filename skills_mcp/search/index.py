@@ -1,13 +1,17 @@
 """One full-text index, on tantivy. Every call here blocks."""
 
+import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterable, Iterator
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, cast
 
 import tantivy
-from tantivy import Query
+from tantivy import DocAddress, Occur, Query
 
 from skills_mcp import cache
-from skills_mcp.search import words
+from skills_mcp.search import bm25, words
 from skills_mcp.search.corpus import Document
 
 WORD_FIELDS = ("name", "summary", "headings")
@@ -18,6 +22,8 @@ _HEADING = re.compile(r"\n#{1,6} (.*)")
 _LOCK_FILES = (".tantivy-",)
 _WRITER_BYTES = 15_000_000  # the least that tantivy takes
 
+_Hit = tuple[float, DocAddress]
+
 
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
@@ -26,6 +32,8 @@ def _schema() -> tantivy.Schema:
     for field in WORD_FIELDS:
         builder.add_text_field(field, tokenizer_name="words", index_option="freq")
     builder.add_text_field(ALL_TEXT, tokenizer_name="words", index_option="position")
+    for field in (*WORD_FIELDS, ALL_TEXT):
+        builder.add_integer_field(f"{field}_length", fast=True)
     return builder.build()
 
 
@@ -46,15 +54,13 @@ class TextIndex:
         self._index.config_reader(reload_policy="manual")
         self._index.register_tokenizer("words", words.analyzer())
         self._publish()
-        self.keys = self._keys_matching(Query.all_query())
-        self.lacking_body = self._keys_matching(Query.term_query(SCHEMA, "lacks_body", True))
-
-    def _keys_matching(self, query: Query) -> set[int]:
-        return set(scores(self.searcher, query, self.searcher.num_docs))
+        self.keys = set(self.reader.keys_matching(Query.all_query()))
+        lacks_body = Query.term_query(SCHEMA, "lacks_body", True)
+        self.lacking_body = set(self.reader.keys_matching(lacks_body))
 
     def _publish(self) -> None:
         self._index.reload()
-        self.searcher = self._index.searcher()
+        self.reader = Reader(self._index.searcher())
         if self.item:
             self._seal = self.item.seal(ignoring=_LOCK_FILES)
 
@@ -86,16 +92,89 @@ def _for_tantivy(document: Document) -> tantivy.Document:
     stored = tantivy.Document()
     stored.add_integer("key", document.key)
     stored.add_boolean("lacks_body", document.body is None)
-    stored.add_text("name", words.spaced(document.name))
-    stored.add_text("summary", words.spaced(document.summary))
-    stored.add_text("headings", words.spaced("\n".join(headings)))
-    stored.add_text(ALL_TEXT, words.spaced(f"{document.name}\n{document.summary}\n{body}"))
+    texts = {
+        "name": document.name,
+        "summary": document.summary,
+        "headings": "\n".join(headings),
+        ALL_TEXT: f"{document.name}\n{document.summary}\n{body}",
+    }
+    for field, text in texts.items():
+        spaced = words.spaced(text)
+        stored.add_text(field, spaced)
+        # tantivy counts them too, but tells only their mean over the whole index.
+        stored.add_integer(f"{field}_length", words.count(spaced))
     return stored
 
 
-def scores(searcher: tantivy.Searcher, query: Query, limit: int) -> dict[int, float]:
-    """The best matches' scores by key, best first."""
-    limit = max(1, min(limit, searcher.num_docs))
-    hits = searcher.search(query, limit, count=False).hits
-    keys = searcher.fast_field_values("key", [address for _, address in hits])
-    return {int(key or 0): score for (score, _), key in zip(hits, keys, strict=True)}
+class Reader:
+    """An index as it was at one time. It lives until the index changes and its searches end."""
+
+    def __init__(self, searcher: tantivy.Searcher) -> None:
+        self._searcher = searcher
+        self.size = searcher.num_docs
+
+    def uses(self, field: str, term: str) -> int:
+        return self._searcher.doc_freq(field, term)
+
+    def keys_matching(self, query: Query) -> list[int]:
+        return self._values("key", self._hits(query, self.size))
+
+    def scores(self, query: Query, limit: int) -> dict[int, float]:
+        """The best matches' scores, by key."""
+        hits = self._hits(query, limit)
+        return dict(zip(self._values("key", hits), map(itemgetter(0), hits), strict=True))
+
+    @cached_property
+    def lengths(self) -> dict[str, dict[int, int]]:
+        """How many terms each document has, by field and key."""
+        hits = self._hits(Query.all_query(), self.size)
+        keys = self._values("key", hits)
+        return {
+            field: dict(zip(keys, self._values(f"{field}_length", hits), strict=True))
+            for field in (*WORD_FIELDS, ALL_TEXT)
+        }
+
+    def counts(
+        self, field: str, query: Query, keys: Container[int], within: Query | None
+    ) -> list[bm25.Count]:
+        """How many times a term or phrase occurs in each document that has it, and one of `keys`.
+
+        tantivy does not say, so it is worked out from the scores. `within` must score nothing.
+        """
+        narrowed = query
+        if within:
+            narrowed = Query.boolean_query([(Occur.Must, query), (Occur.Must, within)])
+        hits = self._hits(narrowed, self.size)
+        if not hits:
+            return []
+        explanation = json.loads(query.explain(self._searcher, hits[0][1]).to_json())
+        figures = dict(_figures_in(explanation))
+        rarity = figures["idf"]
+        mean_length = figures["avgdl"]
+        lengths = self.lengths[field]
+        counts = []
+        for key, (score, _) in zip(self._values("key", hits), hits, strict=True):
+            if key in keys:
+                length = bm25.rounded_length(lengths[key])
+                counts.append((key, bm25.times_for(score / rarity, length, mean_length), length))
+        return counts
+
+    def _hits(self, query: Query, limit: int) -> list[_Hit]:
+        limit = max(1, min(limit, self.size))
+        return self._searcher.search(query, limit, count=False).hits
+
+    def _values(self, field: str, hits: list[_Hit]) -> list[int]:
+        addresses = list(map(itemgetter(1), hits))
+        return cast("list[int]", self._searcher.fast_field_values(field, addresses))
+
+
+def _figures_in(explanation: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    """Each figure of a score's formula, by the symbol that starts its description."""
+    symbol = explanation["description"].partition(",")[0]
+    yield symbol, explanation["value"]
+    for detail in explanation.get("details", ()):
+        yield from _figures_in(detail)
+
+
+def any_of(queries: Iterable[Query]) -> Query:
+    return Query.boolean_query([(Occur.Should, query) for query in queries])

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from functools import cache
+from itertools import filterfalse
 
 import tantivy
 
-VERSION = 2
+VERSION = 3
 """Raise it on any change here or in the index's fields, so that saved indexes are built again."""
 
 _STOP_WORDS = """
@@ -43,23 +44,38 @@ _UNSPACED = re.compile(
 
 @cache
 def analyzer() -> tantivy.TextAnalyzer:
+    return _unstemmed().filter(tantivy.Filter.stemmer("english")).build()
+
+
+@cache
+def _counter() -> tantivy.TextAnalyzer:
+    return _unstemmed().build()
+
+
+def _unstemmed() -> tantivy.TextAnalyzerBuilder:
     builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
     for step in (
         tantivy.Filter.remove_long(40),
         tantivy.Filter.lowercase(),
         tantivy.Filter.ascii_fold(),
         tantivy.Filter.custom_stopword(_STOP_WORDS.split()),
-        tantivy.Filter.stemmer("english"),
     ):
         builder = builder.filter(step)
-    return builder.build()
+    return builder
+
+
+def count(spaced_text: str) -> int:
+    """How many terms an index finds in it. Stemming is half of the work, and changes no count."""
+    return len(_counter().analyze(spaced_text))
 
 
 def spaced(text: str) -> str:
     """An identifier counts whole and by its words, and unspaced scripts in pairs of characters."""
     if not text.isascii():
         text = _UNSPACED.sub(_in_pairs, unicodedata.normalize("NFKC", text))
-    identifiers = " ".join(_IDENTIFIER.findall(text))
+    # The pattern is slow, and most words have no capital.
+    candidates = " ".join(filterfalse(str.islower, text.split()))
+    identifiers = " ".join(_IDENTIFIER.findall(candidates))
     their_words = " ".join(_WORD_OF_IDENTIFIER.findall(identifiers))
     return f"{text} {their_words}"
 
