@@ -88,6 +88,9 @@ class SourceShelf:
     def keys(self) -> KeysView[int]:
         return self._entries.keys()
 
+    def name_of(self, key: int) -> str:
+        return self._entries[key][0].name
+
     def origins_of(self, key: int) -> list[Origin]:
         entries = self._entries.get(key, ())
         return [Origin(self._position, entry.path, entry.name) for entry in entries]

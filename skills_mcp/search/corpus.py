@@ -30,6 +30,8 @@ class Shelf(Protocol):
     def may_be_saved(self) -> bool:
         """Whether they may be fetched before anyone searches, and indexed on disk."""
 
+    def name_of(self, key: int) -> str: ...
+
     async def fetch(self, keys: Sequence[int], deliver: Deliver) -> None:
         """Deliver a document for each of these keys, in any order."""
 
@@ -51,6 +53,12 @@ class Corpus(Generic[S]):
     def own_part(self, scores: Mapping[int, float]) -> dict[int, float]:
         """Those of the scores whose keys are in this corpus."""
         return {key: scores[key] for shelf in self.shelves for key in shelf.keys & scores.keys()}
+
+    def by_name(self, keys: set[int]) -> list[int]:
+        if len(keys) <= 1:
+            return list(keys)
+        names = {key: shelf.name_of(key) for shelf in self.shelves for key in shelf.keys & keys}
+        return sorted(keys, key=lambda key: (names[key], key))
 
 
 def keys_of(shelves: Sequence[Shelf]) -> set[int]:

@@ -31,11 +31,11 @@ def best_scores(
     else:
         scorer = ByCorpus(readers, corpus)
     terms = words.terms(query[:_MOST_QUERY_CHARS])
-    found = _exact(scorer, terms, limit) or _forgiving(readers, corpus, terms)
-    return {key: found[key] for key in _best(found, limit)}
+    found = _exact(scorer, corpus, terms, limit) or _forgiving(readers, corpus, terms)
+    return {key: found[key] for key in _best(corpus, found, limit)}
 
 
-def _exact(scorer: Scorer, terms: list[str], limit: int) -> dict[int, float]:
+def _exact(scorer: Scorer, corpus: Corpus[Shelf], terms: list[str], limit: int) -> dict[int, float]:
     uses = {term: scorer.uses(term) for term in dict.fromkeys(terms)}
     known = [term for term in uses if uses[term]]
     # Of a whole task, the rarest words say most.
@@ -45,7 +45,7 @@ def _exact(scorer: Scorer, terms: list[str], limit: int) -> dict[int, float]:
     # Words that stand together in the query count for more where they do in a document.
     pairs = _rarest_pairs(terms, uses)
     if pairs and found:
-        for key, score in scorer.for_pairs(pairs, _best(found, _RESCORED)).items():
+        for key, score in scorer.for_pairs(pairs, _best(corpus, found, _RESCORED)).items():
             found[key] += score
     return found
 
@@ -81,16 +81,25 @@ def _near_queries(terms: list[str]) -> Iterator[Query]:
                 yield Query.boost_query(start, weight)
 
 
-def _best(found: Mapping[int, float], limit: int) -> list[int]:
-    """Best first. Ties go by key, since the order within an index depends on its history."""
+def _best(corpus: Corpus[Shelf], found: Mapping[int, float], limit: int) -> list[int]:
+    """Best first. Ties go by name, since the order within an index depends on its history."""
     best: list[int] = []
-    tied: list[int] = []
-    for key in sorted(found, key=found.__getitem__, reverse=True):
-        if tied and not bm25.are_tied(found[tied[0]], found[key]):
-            best += sorted(tied)
-            tied = []
-            if len(best) >= limit:
-                break
-        tied.append(key)
-    best += sorted(tied)
+    for tied in _ties(found):
+        best += corpus.by_name(tied)
+        if len(best) >= limit:
+            break
     return best[:limit]
+
+
+def _ties(found: Mapping[int, float]) -> Iterator[set[int]]:
+    """The keys that have each score, from the highest down."""
+    tied: set[int] = set()
+    highest = 0.0
+    for key in sorted(found, key=found.__getitem__, reverse=True):
+        if tied and not bm25.are_tied(highest, found[key]):
+            yield tied
+            tied = set()
+        if not tied:
+            highest = found[key]
+        tied.add(key)
+    yield tied
