@@ -74,6 +74,7 @@ def test_sign_in_search_read_and_sign_out(page, host):
 
 def test_hostile_skill_does_nothing(page, root, site):
     skill(root, "a", **hostile_skill(site.url))
+    site.pages["/image.png"] = b"Counted."
     with http_server(root) as server:
         files = ("", "SKILL.md", "notes.md", "page.html", "drawing.svg", "disguised.png")
         queries = ["", "q=script", "skill=a&image=drawing.svg"]

@@ -78,9 +78,9 @@ async def test_relative_links_lead_to_files_also_under_a_prefix(root):
         "run.py": "x < 1",
         "l.png": PNG,
     }
-    skill(root, "a", body, files=files)
-    skill(root, "b", "The other one.")
-    write(root / "common.md", "For everyone.")
+    skill(root, "skills/a", body, files=files)
+    skill(root, "skills/b", "The other one.")
+    write(root / "skills/common.md", "For everyone.")
     app = asgi_app(root)
     site = Starlette(routes=[Mount("/team/skills", app)], lifespan=app.lifespan)
     async with hosted(site) as url, client_of(url) as http:

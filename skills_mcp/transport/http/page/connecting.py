@@ -39,11 +39,11 @@ def steps_for_sources(host: Host, arguments: str) -> Steps:
 
 
 def config_files(host: Host) -> dict[str, str]:
-    """The usual place by platform, or under "" if all have the same. It is never this machine's."""
+    """The usual place by platform, or once if all have the same. It is never this machine's."""
     files = {}
     for platform, title in _PLATFORMS.items():
         machine = Machine(platform, {}, "~", find=lambda pattern: [], exists=lambda path: False)
         files[title] = host.config(machine).as_posix()
     if len(set(files.values())) == 1:
-        return {"": files["Linux"]}
+        return {"On any system": files["Linux"]}
     return files

@@ -81,8 +81,7 @@ class SkillPages:
             status = 404
             content = {"kind": "refusal", "path": path, "reason": _for_people(refusal)}
 
-        files = await skill.files()
-        shared = await skill.shared_by_instructions(await skill.instructions())
+        had_hidden_text = path in skill.had_hidden_text
         return html.page(
             request,
             "skill.html",
@@ -90,7 +89,8 @@ class SkillPages:
             served=skill.served,
             skill=(await skill.skill_file()).skill,
             is_user_only=await skill.is_user_only(),
-            files=[SKILL_FILE, *files, *shared.files],
+            had_hidden_text=had_hidden_text,
+            files=await _every_file(skill),
             about=await about(skill, viewer),
             chart=chart_of(await loads_of(self._library, skill.view, skill.served, DAYS)),
             **content,
@@ -161,11 +161,18 @@ async def _image(skill: OpenSkill, path: str) -> Response:
     return html.image(data, media_type)
 
 
+async def _every_file(skill: OpenSkill) -> list[str]:
+    """As a load lists them: its own, and those outside its folder that its instructions name."""
+    shared = await skill.shared_by_instructions(await skill.instructions())
+    return [SKILL_FILE, *await skill.files(), *shared.files]
+
+
 async def _folder(skill: OpenSkill, path: str, number: int) -> dict[str, object]:
     files = await skill.files_with(path)
-    paths = [SKILL_FILE, *files]
     if path:
         paths = [file for file in files if path in ancestors(file)]
+    else:
+        paths = await _every_file(skill)
     paged = page_of(paths, number, _FILES_A_PAGE)
     sizes = {file: files.stat(file).size for file in paged.items if file in files}
     return {"kind": "folder", "path": path or ".", "paged": paged, "sizes": sizes}
