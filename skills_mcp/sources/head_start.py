@@ -16,6 +16,8 @@ from skills_mcp import cache
 
 Job = Callable[[], bytes]
 
+WORTH_A_FORK_SECONDS = 0.012
+"""What one costs the parent, which then has to copy each page of memory that it writes to."""
 _PARENT_CHECK_SECONDS = 0.2
 
 
@@ -24,18 +26,23 @@ class HeadStart:
 
     def __init__(self) -> None:
         self._jobs: list[Job] = []
+        self._expected_seconds = 0.0
         self._results: dict[int, bytes] = {}
         self._collector: threading.Thread | None = None
 
-    def add(self, job: Job) -> Job:
+    def add(self, job: Job, expected_seconds: float) -> Job:
         """Returns a function that waits for the job's result, which is empty if there is none."""
         number = len(self._jobs)
         self._jobs.append(job)
+        self._expected_seconds += expected_seconds
         return lambda: self._result(number)
 
     def begin(self) -> None:
-        """Call it only while this process has no threads. On Windows it does nothing."""
-        if sys.platform == "win32" or not self._jobs:
+        """Call it only while this process has no threads.
+
+        On Windows, and for little work, it does nothing.
+        """
+        if sys.platform == "win32" or self._expected_seconds < WORTH_A_FORK_SECONDS:
             return
         reading, writing = os.pipe()
         parent = os.getpid()

@@ -124,9 +124,10 @@ def test_many_sources_take_no_more_threads_than_one(root):
 
 
 def test_missing_default_folder_leaves_no_zombie(home):
-    skill(home, ".claude/skills/a")
+    for number in range(250):  # enough for a process of its own to scan them
+        skill(home, f".claude/skills/s{number}")
     with RawStdio() as server:
-        assert server.greet()["instructions"].startswith("1 skill")
+        assert server.greet()["instructions"].startswith("250 skills")
         assert psutil.Process(server.process.pid).children() == []
 
 

@@ -9,15 +9,17 @@ from msgspec import structs
 
 from skills_mcp.sources.folder.own_folders import OwnFolders
 from skills_mcp.sources.folder.scanning import saved
+from skills_mcp.sources.folder.scanning.contents import ARCHIVE_SUFFIXES, NOT_SEARCHED
 from skills_mcp.sources.folder.scanning.node import Node
 from skills_mcp.sources.folder.scanning.scan import Scan
 from skills_mcp.sources.folder.scanning.tree import Tree
-from skills_mcp.sources.head_start import HeadStart, Job
+from skills_mcp.sources.head_start import WORTH_A_FORK_SECONDS, HeadStart, Job
 from skills_mcp.sources.restoring import ArchiveCopies
 from skills_mcp.sources.source import Listing
 
 _QUICK_FOLDERS = 400
 _SLOW_SECONDS = 2.0
+_SECONDS_FOR_A_NAME = 30e-6
 
 
 class Scanner:
@@ -50,7 +52,8 @@ class Scanner:
     def start_early(self, head_start: HeadStart) -> None:
         if os.path.exists(self.root):
             scan = Scan(self.root, self.own, self._name)
-            self._early_scan = head_start.add(partial(saved.scan_early, self.root, scan))
+            job = partial(saved.scan_early, self.root, scan)
+            self._early_scan = head_start.add(job, _expected_seconds(self.root))
 
     def listing(self) -> Listing:
         """Raises whatever made the last scan fail."""
@@ -107,3 +110,21 @@ class Scanner:
         if structs.astuple(tree.listing) == structs.astuple(old.listing):
             tree.listing = old.listing
         self.tree = tree
+
+
+def _expected_seconds(root: str) -> float:
+    """Of a first scan, by counting names. It stops once a head start is known to pay."""
+    seconds = 0.0
+    folders = [root]
+    try:
+        while folders:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    seconds += _SECONDS_FOR_A_NAME
+                    if seconds > WORTH_A_FORK_SECONDS or entry.name.endswith(ARCHIVE_SUFFIXES):
+                        return WORTH_A_FORK_SECONDS
+                    if entry.name not in NOT_SEARCHED and entry.is_dir():
+                        folders.append(entry.path)
+    except OSError:  # such as for a root that is an archive
+        return WORTH_A_FORK_SECONDS
+    return seconds
