@@ -3,16 +3,16 @@
 import re
 import unicodedata
 
-from skills_mcp.format import limits
+from skills_mcp.format import lazy, limits
 from skills_mcp.format.hidden import without_invisible
 from skills_mcp.format.text import fingerprint, fold
 
 SKILL_FILE = "SKILL.md"
-_WORD = re.compile("[a-z0-9]+")
+_WORD = lazy.pattern("[a-z0-9]+")
 _NAME = re.compile(r"[a-z0-9]+ (?: - [a-z0-9]+ )*", re.VERBOSE)  # "plan-trip-2"
 
 # With the joiners of Persian and Hindi, and the dots and wide brackets of Chinese and Japanese.
-_BETWEEN_WORDS = re.compile("[-_. \u200c\u200d\u00b7\u3000\u30fb\uff08\uff09]")
+_BETWEEN_WORDS = lazy.pattern("[-_. \u200c\u200d\u00b7\u3000\u30fb\uff08\uff09]")
 
 
 def is_name(text: str) -> bool:

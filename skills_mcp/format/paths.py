@@ -4,17 +4,17 @@ import os
 import re
 from collections.abc import Iterable
 
-from skills_mcp.format import limits
+from skills_mcp.format import lazy, limits
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.text import fold, quoted
 from skills_mcp.format.withheld import why_path_is_withheld
 
 _PLAIN = re.compile(r"\w[\w.-]*+(?:/\w[\w.-]*+)*+")  # references/api.md
-_DRIVE = re.compile(r"[A-Za-z]:")
-_VERBATIM_DRIVE = re.compile(r"^\\\\\?\\(?=[A-Za-z]:)")  # \\?\C:\a
-_VERBATIM_SHARE = re.compile(r"^\\\\\?\\UNC\\", re.IGNORECASE)  # \\?\UNC\server\share
+_DRIVE = lazy.pattern(r"[A-Za-z]:")
+_VERBATIM_DRIVE = lazy.pattern(r"^\\\\\?\\(?=[A-Za-z]:)")  # \\?\C:\a
+_VERBATIM_SHARE = lazy.pattern(r"^\\\\\?\\UNC\\", re.IGNORECASE)  # \\?\UNC\server\share
 # A dot, a slash, a backslash or NUL, percent-encoded any number of times: %2e, %252F.
-_ENCODED = re.compile(r"%(?:25)*(?P<code>2[EeFf]|5[Cc]|00)")
+_ENCODED = lazy.pattern(r"%(?:25)*(?P<code>2[EeFf]|5[Cc]|00)")
 
 
 class Escapes(SkillError):

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 import webencodings
 
+from skills_mcp.format import lazy
 from skills_mcp.format.hidden import FLAG_TAGS, without_hidden
 
 # Joiners are not here: some scripts need them.
-_UNPRINTABLE = re.compile(
+_UNPRINTABLE = lazy.pattern(
     f"""
       (?P<flag> {FLAG_TAGS} )           # found first, so that it can be kept
     | [\\x00-\\x08\\x0b-\\x1f\\x7f-\\x9f]  # controls, but for tab and line feed

@@ -2,6 +2,7 @@
 
 import re
 
+from skills_mcp.format import lazy
 from skills_mcp.format.problems import Problem
 from skills_mcp.format.text import decode
 
@@ -10,7 +11,7 @@ NOT_FETCHED = Problem(
     "not-fetched", "This is a git submodule. It is not fetched, so nothing in it is served."
 )
 
-_PATH = re.compile(
+_PATH = lazy.pattern(
     r"""
     ^ [ \t]*+ path [ \t]*+ = (.*)   # path = skills/shared
     """,

@@ -16,15 +16,15 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from skills_mcp.cache import Notes, Tree
-from skills_mcp.format import limits
+from skills_mcp.format import lazy, limits
 from skills_mcp.format.names import is_skill_file
 from skills_mcp.format.paths import ancestors
 from skills_mcp.format.problems import Problem, Unreadable
 from skills_mcp.format.text import printable
 
 _DEEPEST = 2 * limits.FOLDER_LEVELS  # a skill's depth, and that of its files below it
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")  # "/etc/passwd", "C:/Windows"
-_NOT_ON_WINDOWS = re.compile(
+_ABSOLUTE = lazy.pattern(r"/|[A-Za-z]:/")  # "/etc/passwd", "C:/Windows"
+_NOT_ON_WINDOWS = lazy.pattern(
     r"""
       [<>:"\\|?*\x00-\x1f]  # "What is this?.md"; a colon would name a drive or a stream
     | [. ]$                 # "notes.", which would lose its dot

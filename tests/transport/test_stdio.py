@@ -74,6 +74,16 @@ def test_sigterm_during_the_launch_is_a_clean_exit(root):
         wait_for(lambda: not scanner.is_running() or scanner.status() == psutil.STATUS_ZOMBIE)
 
 
+def test_launch_imports_nothing_that_only_other_uses_need(root):
+    skill(root, "a")
+    with RawStdio(root, env={"PYTHONPROFILEIMPORTTIME": "1"}) as server:
+        server.greet()
+        assert "Do it." in server.tool("load_skill", name="a")
+    imported = {line.rpartition("|")[2].strip() for line in server.log.splitlines()}
+    assert "mcp" in imported
+    assert imported.isdisjoint({"uvicorn.config", "rich", "jwt", "tomlkit", "markdown_it"})
+
+
 def test_bad_lines_are_refused_and_the_session_goes_on(root):
     skill(root, "a")
     with RawStdio(root) as server:

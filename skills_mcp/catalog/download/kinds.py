@@ -6,6 +6,7 @@ A file's mode is not asked. Many sources have none, and replicas must agree.
 import re
 
 from skills_mcp.catalog.text.media import as_utf8
+from skills_mcp.format import lazy
 
 _TEXT_ENDINGS = tuple(
     """
@@ -19,7 +20,7 @@ _SCRIPT_ENDINGS = tuple(
     .kts .groovy .exs .awk .ps1 .psm1 .bat .cmd .applescript
     """.split()  # noqa: SIM905
 )
-_PROGRAM_START = re.compile(
+_PROGRAM_START = lazy.pattern(
     rb"""
       \#!                   # a script that names its interpreter
     | \x7fELF

@@ -5,13 +5,14 @@ import re
 
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.view import View
+from skills_mcp.format import lazy
 from skills_mcp.format.document import declares_user_only, read_skill
 from skills_mcp.format.paths import join
 from skills_mcp.format.problems import NotFound, Unreadable
 from skills_mcp.format.text import fingerprint, quoted
 from skills_mcp.format.withheld import is_lfs_pointer, is_prose, why_content_is_withheld
 
-_LIKE_A_SKILL_FILE = re.compile(
+_LIKE_A_SKILL_FILE = lazy.pattern(
     r"""
     (?: copy[ ]of[ ] | [._]* ) skill
     (?: [-_ ]* (?: \(? v?[0-9]++ \)? | backup | bak | copy | draft | new | old | orig ) )*+

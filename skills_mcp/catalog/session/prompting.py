@@ -14,6 +14,7 @@ from skills_mcp.catalog.session.downloading import Offers
 from skills_mcp.catalog.session.loading import filled_in, path_for
 from skills_mcp.catalog.text import wording
 from skills_mcp.catalog.text.tools import FREE_TEXT
+from skills_mcp.format import lazy
 from skills_mcp.format.body.arguments import Arguments
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.skill import Argument, Skill
@@ -21,8 +22,8 @@ from skills_mcp.format.skill import Argument, Skill
 _WORD_FIELDS = 16
 """Enough for most commands. The host lists every field to the user, and there may be thousands."""
 _ALL_WORDS = "$ARGUMENTS"
-_COMMAND = re.compile(r"!(?=`)")
-_LIVE_IN_A_TEMPLATE = re.compile(
+_COMMAND = lazy.pattern(r"!(?=`)")
+_LIVE_IN_A_TEMPLATE = lazy.pattern(
     r"""
       \$ [0-9]              # $6 is replaced, also in $B$6
     | \$ARGUMENTS \[        # $ARGUMENTS[0] would get every word

@@ -5,13 +5,14 @@ import posixpath
 import re
 from functools import cache
 
+from skills_mcp.format import lazy
 from skills_mcp.format.text import decode
 
 MAX_IMAGE_BYTES = 700_000
 """As base64, this stays under a result of 1 MB."""
 
 # How the files start. Each group is named for its media type.
-_IMAGE = re.compile(
+_IMAGE = lazy.pattern(
     rb"""
       (?P<png>  \x89PNG\r\n\x1a\n )
     | (?P<jpeg> \xff\xd8\xff )

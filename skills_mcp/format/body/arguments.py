@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from skills_mcp.format import limits
+from skills_mcp.format import lazy, limits
 from skills_mcp.format.body.placeholders import find_placeholders, first_number
 from skills_mcp.format.problems import SkillError
 
 # A quote counts only if it opens a word and closes one, so "it's" and C:\Users stay as they are.
-_WORD = re.compile(
+_WORD = lazy.pattern(
     r"""
       (?P<option> [\w-]++= )?                       # --title=
       (?: " (?P<escaped> (?: [^"\\] | \\. )*+ ) "   # "say \"hi\""

@@ -4,16 +4,19 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from skills_mcp.format import lazy
 from skills_mcp.format.body.markdown import with_code_blanked
 
 SKILL_DIR_VARIABLES = ("SKILL_DIR", "CLAUDE_SKILL_DIR", "AGENTICK_SKILL_DIR")
 PLUGIN_ROOT_VARIABLE = "CLAUDE_PLUGIN_ROOT"
 BASE_DIR = "{baseDir}"
 
-_DIGIT = re.compile(r"\$ (?P<number> [0-9] ) (?! [.,]?[0-9] | \w )", re.ASCII | re.VERBOSE)  # "$1"
+_DIGIT = lazy.pattern(
+    r"\$ (?P<number> [0-9] ) (?! [.,]?[0-9] | \w )", re.ASCII | re.VERBOSE
+)  # "$1"
 
 # What stands just before or after "$5" when it is an amount, or a field of awk.
-_BEFORE_AN_AMOUNT = re.compile(
+_BEFORE_AN_AMOUNT = lazy.pattern(
     r"""
     (?: \b (?: costs? | price[sd]? | fees? | pays? | charges? | spend | budget | worth | free
              | under | over | only | print )
@@ -23,7 +26,7 @@ _BEFORE_AN_AMOUNT = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_AFTER_AN_AMOUNT = re.compile(
+_AFTER_AN_AMOUNT = lazy.pattern(
     r"""
       [+%}]
     | [ ]? (?: [-\u2013] | to ) [ ]? (?: [0-9] | \$[0-9][\w.,]*[0-9kKM] )       # "-10", " to $50"

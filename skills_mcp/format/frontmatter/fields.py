@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from skills_mcp.format import limits
+from skills_mcp.format import lazy, limits
 from skills_mcp.format.frontmatter.values import Bare, Value, flag_value
 from skills_mcp.format.skill import Argument, Skill
 
@@ -84,7 +84,7 @@ _KEY_BY_LETTERS = {_SEPARATOR.sub("", field.key): field.key for field in FIELDS}
 _FEWEST_LETTERS_FOR_A_TYPO = 11
 
 # "Read", or "Bash(git commit -m $(cat message))"
-_TOOL = re.compile(
+_TOOL = lazy.pattern(
     r"""
     (?: [^\s,()]++
       | \( (?: [^()]++ | \( [^()]*+ \) )*+ \)   # spaces and commas count for nothing in here

@@ -11,6 +11,7 @@ from typing import Any, cast
 import frontmatter
 from frontmatter.default_handlers import BaseHandler
 
+from skills_mcp.format import lazy
 from skills_mcp.format.frontmatter.header import Header
 from skills_mcp.format.frontmatter.layout import Layout, enough_to_split, split_text
 from skills_mcp.format.frontmatter.lenient import read_each_field
@@ -21,14 +22,14 @@ from skills_mcp.format.frontmatter.yaml_writer import write_yaml
 from skills_mcp.format.hidden import without_hidden, without_invisible
 from skills_mcp.format.text import unix_lines
 
-_BYTE_ORDER_MARK = re.compile("\ufeff")
-_COLOUR_CODE = re.compile(r"\x1b \[ [0-9;]*+ m", re.VERBOSE)  # as copied from a terminal
-_ODD_SPACE = re.compile("[\x85\u2028\u2029]")  # line ends to YAML 1.1, but not to 1.2
+_BYTE_ORDER_MARK = lazy.pattern("\ufeff")
+_COLOUR_CODE = lazy.pattern(r"\x1b \[ [0-9;]*+ m", re.VERBOSE)  # as copied from a terminal
+_ODD_SPACE = lazy.pattern("[\x85\u2028\u2029]")  # line ends to YAML 1.1, but not to 1.2
 # The spaces of web pages and Chinese keyboards, in an indent or after the dash of a list item.
-_ODD_INDENT = re.compile("\n[\xa0\u3000][ \xa0\u3000]*+(?:-\xa0)?")
+_ODD_INDENT = lazy.pattern("\n[\xa0\u3000][ \xa0\u3000]*+(?:-\xa0)?")
 
 # What Markdown editors write for "[", "_" and an indent.
-_ESCAPE = re.compile(r"\\ (?P<mark> [!-/:-@\[-`{-~] ) | &\#x20; | &nbsp;", re.VERBOSE)
+_ESCAPE = lazy.pattern(r"\\ (?P<mark> [!-/:-@\[-`{-~] ) | &\#x20; | &nbsp;", re.VERBOSE)
 
 
 class SkillHandler(BaseHandler):

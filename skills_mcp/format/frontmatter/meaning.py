@@ -5,6 +5,7 @@ import re
 from itertools import pairwise
 from typing import Any
 
+from skills_mcp.format import lazy
 from skills_mcp.format.frontmatter.fields import (
     DESCRIPTION,
     FIELDS,
@@ -43,8 +44,8 @@ from skills_mcp.format.text import quoted, shorten
 _OPTIONAL_FIELDS = tuple(field for field in FIELDS if not field.required)
 _LIMITED_FIELDS = tuple((field, field.longest) for field in FIELDS if field.longest)
 
-_ARGUMENT_NAME = re.compile(r"[^\W\d] [\w-]*", re.VERBOSE)  # "start-date"
-_COUNT = re.compile(r"[1-9] [0-9]{0,8}", re.VERBOSE)  # "25"
+_ARGUMENT_NAME = lazy.pattern(r"[^\W\d] [\w-]*", re.VERBOSE)  # "start-date"
+_COUNT = lazy.pattern(r"[1-9] [0-9]{0,8}", re.VERBOSE)  # "25"
 
 
 class Meaning:

@@ -4,10 +4,12 @@ import math
 import re
 from typing import Any, TypeAlias
 
+from skills_mcp.format import lazy
+
 Value: TypeAlias = str | list["Value"] | dict[str, "Value"]
 
 # The core schema of YAML 1.2, which hosts use. In it `on`, `1:30` and dates are text.
-NOT_TEXT = re.compile(
+NOT_TEXT = lazy.pattern(
     r"""
       (?P<null>     | ~ | null | Null | NULL )
     | (?P<flag>     true | True | TRUE | false | False | FALSE )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from skills_mcp.format import limits
+from skills_mcp.format import lazy, limits
 from skills_mcp.format.frontmatter.values import NOT_TEXT, OPENS_NOT_TEXT, Bare, Value
 from skills_mcp.format.problems import Unreadable
 
@@ -21,7 +21,7 @@ _TEXT_TAG = "tag:yaml.org,2002:str"
 _MERGE_KEY = "<<"
 
 # The hash in '"Post to "#ops'. It comes first in the pattern, which makes the search quick.
-_TIGHT_HASH = re.compile(r"""\# (?<= ["'\]}|>] \# )""", re.VERBOSE)
+_TIGHT_HASH = lazy.pattern(r"""\# (?<= ["'\]}|>] \# )""", re.VERBOSE)
 
 
 class InvalidYaml(Exception):

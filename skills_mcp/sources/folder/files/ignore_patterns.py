@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from skills_mcp.format import lazy
 from skills_mcp.format.text import decode, fold, unix_lines
 
 # pathspec lets a pattern match all that lies below a match. This last name, which no file has, is
@@ -16,13 +17,13 @@ from skills_mcp.format.text import decode, fold, unix_lines
 _END = "/\0"
 _NOTHING = "(?!)"
 
-_MANY_STARS = re.compile(
+_MANY_STARS = lazy.pattern(
     r"""
     \* (?: [^*/]++ \*++ ){3,}   # *a*b*c*, over which pathspec takes exponential time
     """,
     re.VERBOSE,
 )
-_NAMED_CLASS = re.compile(
+_NAMED_CLASS = lazy.pattern(
     r"""
     \[: (\w+) :\]   # [:digit:], which pathspec does not know
     """,
