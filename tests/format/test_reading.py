@@ -11,6 +11,7 @@ from skills_mcp.format.document import conforming_frontmatter, read_skill
 from skills_mcp.format.frontmatter.fields import KNOWN_KEYS
 from skills_mcp.format.frontmatter.handler import SkillHandler
 from skills_mcp.format.frontmatter.layout import split
+from skills_mcp.format.hidden import REMOVED_NOTE
 from skills_mcp.format.problems import Unreadable
 from skills_mcp.format.skill import Argument
 from tests.harness import TOP, ids, refusal, session_of, write
@@ -32,7 +33,10 @@ def assert_conforms(document):
     [entry] = SkillCatalog({f"{document.skill.name}/SKILL.md": raw}).skills.values()
     assert json.dumps(entry.frontmatter) == json.dumps(frontmatter)
     again = read_skill(raw, document.skill.name)
-    assert again.layout.body == document.layout.body
+    body = document.layout.body
+    if document.skill.had_hidden_text:
+        body = f"{body.rstrip()}\n\n{REMOVED_NOTE}\n"
+    assert again.layout.body == body
     assert again.skill.conforms
     assert json.dumps(conforming_frontmatter(raw)) == json.dumps(frontmatter)
     assert again.for_hosts()[0] == raw
@@ -442,6 +446,7 @@ def check_any(raw):
 
 @given(st.binary() | st.text().map(str.encode))
 @example(b"\xff\xfe\x00\xd8")
+@example("!\u00ad\u034f".encode())
 def test_any_bytes_give_a_skill_or_a_problem(raw):
     check_any(raw)
 
