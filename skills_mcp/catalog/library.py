@@ -15,6 +15,7 @@ from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Origin
 from skills_mcp.catalog.lists import Lists
+from skills_mcp.catalog.memory import Memory
 from skills_mcp.catalog.open_skill.manifest import Digests
 from skills_mcp.catalog.options import Options
 from skills_mcp.catalog.snapshot import Snapshot, Snapshots
@@ -61,6 +62,7 @@ class Library:
         self.journalled: WeakKeyDictionary[Lists, str] = WeakKeyDictionary()
         """The ids under which the journal has lists."""
         self.usage: Usage | None = None
+        self.memory = Memory()
         self.digests = Digests()
         self.long_texts = LongTexts()
         self.changes = 0

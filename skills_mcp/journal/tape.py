@@ -26,6 +26,7 @@ class Tape:
 
     session_id: str | None = None
     """The name under which a journal has this session."""
+    hears_calls = False
 
     async def ask(self, call: Call, question: Question[T], guard: Guard[T] | None = None) -> T:
         """The answer to `question`, as far as `guard` lets it through."""
@@ -40,6 +41,8 @@ class Tape:
 
 class Player(Tape):
     """Gives a call its recorded answers in order, and then the last one again."""
+
+    hears_calls = True
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
@@ -61,6 +64,8 @@ class Player(Tape):
 
 class Recorder(Tape):
     """Writes each call to the journal, with its answer or its refusal."""
+
+    hears_calls = True
 
     def __init__(self, journal: Journal, listing_id: str, inner: Tape) -> None:
         self.session_id = new_id()

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 from mcp import MCPError
 from mcp.server import CallNext, HandlerResult, MCPServer
 from mcp.server.mcpserver import Context as ToolContext
@@ -156,7 +157,9 @@ class SkillsMiddleware:
         in_session = replace(ctx, lifespan_context=self._session(ctx))
         result = _as_dict(await entry.handler(in_session, params))
         if ctx.method not in SPEC_CLIENT_METHODS:
-            return result
+            # A copy, since the application's middleware may edit it, and parts are remembered.
+            copied: Result = msgspec.to_builtins(result)
+            return copied
         if ctx.method in self._server.cache_hints:
             result |= NOT_CACHED
         return serialize_server_result(ctx.method, ctx.protocol_version, result)

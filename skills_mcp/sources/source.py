@@ -184,6 +184,8 @@ class Source(ABC):
     """Its skills can have supporting files."""
     keeps_history = False
     """Its older listings stay loadable, so a session keeps the one that it started with."""
+    notes_its_looks = False
+    """What it gives for an entry follows from looks at a disk, each noted in `folder/looks.py`."""
     saves_index = False
     """Its text may be indexed ahead of the first search, and that index kept in the cache."""
 

@@ -25,6 +25,10 @@ class Manifest(NamedTuple):
     files: Sequence[FileDigest] | None
     """None if the source cannot name them."""
 
+    def size_in_memory(self) -> int:
+        """Roughly, in bytes."""
+        return 2 * len(repr(self))
+
 
 class Digests:
     """Files' digests, remembered for the life of the library under each file's version."""

@@ -21,6 +21,7 @@ from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.problems import NotFound, SkillError
 from skills_mcp.journal.records import Call
 from skills_mcp.journal.tape import Tape
+from skills_mcp.sources.folder import looks
 
 
 class Grant(NamedTuple):
@@ -105,6 +106,7 @@ class Offers:
         return await self.whatever_it_has(skill)
 
     async def _offer(self, skill: OpenSkill, *, only_if_needed: bool) -> Offer | None:
+        looks.spoil()  # each reply gets a new link
         links = linker.get()
         if links is None or self._viewer.is_local:
             return None

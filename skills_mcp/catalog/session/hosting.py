@@ -9,9 +9,11 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import attrgetter
+from typing import NamedTuple
 
 import anyio
 
+from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.open_skill.door import NO_TAPE, OpenSkill, Purpose
@@ -29,6 +31,7 @@ from skills_mcp.format.problems import NotFound, SkillError
 from skills_mcp.format.text import quoted
 from skills_mcp.journal.records import Call
 from skills_mcp.journal.tape import Tape
+from skills_mcp.sources.folder.looks import Looks
 from skills_mcp.sources.published.surroundings import Surroundings
 from skills_mcp.usage.counts import Way
 
@@ -37,11 +40,20 @@ log = logging.getLogger(__name__)
 _SLICE_SECONDS = 0.005
 
 
+class _Resource(NamedTuple):
+    served: Served
+    path: str
+    data: bytes
+
+
 class Hosting:
     """The host's side of one session. What it fetches is not taken to have reached the model."""
 
-    def __init__(self, library: Library, anchor: Anchor, tape: Tape, tally: Tally) -> None:
+    def __init__(
+        self, library: Library, viewer: Viewer, anchor: Anchor, tape: Tape, tally: Tally
+    ) -> None:
         self._library = library
+        self._viewer = viewer
         self._anchor = anchor
         self._tape = tape
         self._tally = tally
@@ -55,18 +67,30 @@ class Hosting:
         """
         view = await self._anchor.view()
         name, path = self._split(view, address)
+        remembered = self._opener.remembered(view, self._viewer)
+        question = ("resource", path)
+        resource: _Resource | None = remembered.recall(name, question)
+        if resource is None:
+            with Looks() as looks:
+                skill, found = await self._open_at(view, name, path)
+                data = await skill.read(found)
+            view = skill.view
+            resource = _Resource(skill.served, found, data)
+            remembered.keep(skill, question, resource, len(data), looks)
+        if resource.path == SKILL_FILE and not is_for_copy:
+            self._tally.loaded(view, resource.served, Way.RESOURCE)
+        return resource.data
+
+    async def _open_at(self, view: View, name: str, path: str) -> tuple[OpenSkill, str]:
+        """The skill, and a file's path as the skill spells it."""
         if path == SKILL_FILE:
-            skill = await self._opener.open(view, name, Purpose.HOST)
-        else:
-            skill = await self._opener.open(view, name, Purpose.HOST, OpenSkill.files)
-            path, is_folder = await skill.locate(path)
-            if is_folder:
-                raise NotFound(f"{wording.uri(skill.id, path)} is a folder.")
-            await wait_for_room(await skill.files(), path)
-        data = await skill.read(path)
-        if path == SKILL_FILE and not is_for_copy:
-            self._tally.loaded(skill.view, skill.served, Way.RESOURCE)
-        return data
+            return await self._opener.open(view, name, Purpose.HOST), path
+        skill = await self._opener.open(view, name, Purpose.HOST, OpenSkill.files)
+        path, is_folder = await skill.locate(path)
+        if is_folder:
+            raise NotFound(f"{wording.uri(skill.id, path)} is a folder.")
+        await wait_for_room(await skill.files(), path)
+        return skill, path
 
     async def folder(self, address: str) -> list[str]:
         """The names in a skill's folder, or under an id's prefix. Folders end with a slash."""
@@ -115,18 +139,24 @@ class Hosting:
         return await skill.read(key)
 
     async def manifest(self, skill_id: str) -> Manifest:
-        return await self._manifest(await self._anchor.view(), skill_id)
+        view = await self._anchor.view()
+        remembered = self._opener.remembered(view, self._viewer)
+        known: Manifest | None = remembered.recall(skill_id, Manifest)
+        return known or await self._make_manifest(view, skill_id)
 
     async def manifests(self, skills: Sequence[Served]) -> dict[str, Manifest]:
         """By id, without those that have gone or that hosts could not take."""
         view = await self._anchor.view()
+        remembered = self._opener.remembered(view, self._viewer)
         manifests = {}
         rested = time.monotonic()
         for skill in skills:
             try:
-                manifests[skill.id] = await self._manifest(view, skill.id)
+                known = remembered.recall(skill.id, Manifest)
+                manifests[skill.id] = known or await self._make_manifest(view, skill.id)
             except NotFound:
                 view = await self._anchor.view()  # the miss has brought a newer one
+                remembered = self._opener.remembered(view, self._viewer)
             except SkillError as error:
                 report_left_out(log, skill.id, "skills/list", str(error))
             if time.monotonic() - rested > _SLICE_SECONDS:  # local reads never yield by themselves
@@ -134,14 +164,18 @@ class Hosting:
                 rested = time.monotonic()
         return manifests
 
-    async def _manifest(self, view: View, skill_id: str) -> Manifest:
+    async def _make_manifest(self, view: View, skill_id: str) -> Manifest:
         """The journal gets the result, and not every file that was read to make it."""
 
         async def make() -> Manifest:
-            skill = await self._off_the_record.open(view, skill_id, Purpose.HOST)
-            if skill.id != skill_id:
-                raise NotFound(f"That skill is at {wording.uri(skill.id, SKILL_FILE)}")
-            return await skill.manifest(self._library.digests)
+            with Looks() as looks:
+                skill = await self._off_the_record.open(view, skill_id, Purpose.HOST)
+                if skill.id != skill_id:
+                    raise NotFound(f"That skill is at {wording.uri(skill.id, SKILL_FILE)}")
+                manifest = await skill.manifest(self._library.digests)
+            remembered = self._opener.remembered(view, self._viewer)
+            remembered.keep(skill, Manifest, manifest, manifest.size_in_memory(), looks)
+            return manifest
 
         return Manifest(*await self._tape.ask(Call("manifest", skill_id), make))
 

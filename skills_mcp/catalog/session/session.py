@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from skills_mcp.catalog.access.host_traits import CatalogPlace, PromptShape
 from skills_mcp.catalog.access.viewer import Viewer
+from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.lists import Lists
 from skills_mcp.catalog.open_skill.door import Located, OpenSkill, Purpose
@@ -29,9 +30,18 @@ from skills_mcp.format.paths import Escapes, clean_path
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.text import quoted
 from skills_mcp.journal.records import Call, key_of
+from skills_mcp.sources.folder.looks import Looks
 from skills_mcp.usage.counts import Way
 
 _Found = tuple[OpenSkill, Located]
+
+
+class _Load(NamedTuple):
+    text: bytes
+    version: int | None
+    served: Served
+    fingerprint: int
+    """Of the SKILL.md that it was made of."""
 
 
 class Session:
@@ -53,7 +63,7 @@ class Session:
         self._given_to_model: dict[str, int] = {}
         """By skill, the fingerprint of the SKILL.md that the model has."""
         self._tally = Tally(library, viewer)
-        self.for_host = Hosting(library, self._anchor, self._tape, self._tally)
+        self.for_host = Hosting(library, viewer, self._anchor, self._tape, self._tally)
         """Resources and manifests, which a host asks for by itself."""
 
     @property
@@ -124,13 +134,26 @@ class Session:
         self, name: str, arguments: str | Mapping[str, Any] | None, cursor: str | None
     ) -> Reply:
         view = await self._anchor.view()
-        skill = await self._opener.open(view, name, Purpose.MODEL)
-        parsed = Arguments.parse(arguments)
-        text, version = await load_text(skill, parsed, self.viewer, self._offers)
-        reply = page(text, cursor, self.viewer.page_bytes, version=version)
+        remembered = self._opener.remembered(view, self.viewer)
+        load: _Load | None = None
+        if arguments is None:
+            load = remembered.recall(name, tools.LOAD)
+        if load is None:
+            with Looks() as looks:
+                skill = await self._opener.open(view, name, Purpose.MODEL)
+                load = await self._make_load(skill, Arguments.parse(arguments))
+            view = skill.view
+            if arguments is None:
+                remembered.keep(skill, tools.LOAD, load, len(load.text), looks)
+        reply = page(load.text, cursor, self.viewer.page_bytes, version=load.version)
         if not cursor:  # later pages are of the same load
-            await self._note_load(skill, Way.TOOL)
+            self._note_load(view, load.served, load.fingerprint, Way.TOOL)
         return reply
+
+    async def _make_load(self, skill: OpenSkill, arguments: Arguments) -> _Load:
+        text, version = await load_text(skill, arguments, self.viewer, self._offers)
+        fields = (await skill.skill_file()).skill
+        return _Load(text.encode(errors="replace"), version, skill.served, fields.fingerprint)
 
     async def prompt(self, name: str, values: Mapping[str, str] | str = "") -> str:
         """A skill as a user starts it, whole. `values` are the prompt's fields, or typed words."""
@@ -146,13 +169,14 @@ class Session:
         if self.viewer.prompt_shape is PromptShape.TEMPLATE:
             return await template_text(skill, self.viewer, self._offers)  # it is no load yet
         text = await prompt_text(skill, values, self.viewer, self._offers)
-        await self._note_load(skill, Way.PROMPT)
+        fields = (await skill.skill_file()).skill
+        self._note_load(skill.view, skill.served, fields.fingerprint, Way.PROMPT)
         return text
 
-    async def _note_load(self, skill: OpenSkill, way: Way) -> None:
-        self._tally.loaded(skill.view, skill.served, way)
+    def _note_load(self, view: View, skill: Served, fingerprint: int, way: Way) -> None:
+        self._tally.loaded(view, skill, way)
         if self.viewer.is_one_client:
-            self._given_to_model[skill.id] = (await skill.skill_file()).skill.fingerprint
+            self._given_to_model[skill.id] = fingerprint
 
     async def read(self, name: str, path: str, cursor: str | None = None) -> Reply:
         """One file of a skill, or the entries of one of its folders."""

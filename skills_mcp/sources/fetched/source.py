@@ -51,6 +51,8 @@ class _Location(NamedTuple):
 class FetchedSource(RefreshedSource):
     """Serves an upstream's latest version, and each older one that a session still has."""
 
+    notes_its_looks = True  # an entry stands for one version, which is a folder
+
     def __init__(self, upstream: Upstream, refresh: float) -> None:
         super().__init__(upstream.label, upstream.place, upstream.noun, refresh)
         self._upstream = upstream

@@ -3,8 +3,9 @@
 import os
 
 from skills_mcp.format.paths import relative_to
+from skills_mcp.sources.folder import looks
 from skills_mcp.sources.folder.places import below
-from skills_mcp.sources.folder.side_files import SideFiles
+from skills_mcp.sources.folder.side_files import SideFiles, is_there
 from skills_mcp.sources.submodules import SUBMODULES_FILE, submodule_paths
 
 CHECKOUT_MARK = ".git"
@@ -13,9 +14,9 @@ CHECKOUT_MARK = ".git"
 def private_ignore_file(top: str, side_files: SideFiles) -> str | None:
     """The path of `info/exclude`, if `top` is a checkout's root. Raises `OSError`."""
     git_folder = below(top, CHECKOUT_MARK)
-    if not os.access(git_folder, os.F_OK):
+    if not looks.ask(is_there, git_folder):
         return None
-    if not os.path.isdir(git_folder):  # a submodule, or a second work tree
+    if not looks.ask(os.path.isdir, git_folder):  # a submodule, or a second work tree
         git_folder = _named_in(git_folder, side_files) or git_folder
         git_folder = _named_in(below(git_folder, "commondir"), side_files) or git_folder
     return below(git_folder, "info/exclude")

@@ -14,6 +14,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from skills_mcp.format import limits
+from skills_mcp.sources.folder import looks
+from skills_mcp.sources.folder.disks import shows_every_change
 
 HAS_DIR_FD = os.open in os.supports_dir_fd
 
@@ -56,6 +58,14 @@ def from_the_top(real: str) -> File:
 
 def read_file(base: str, path: str, limit: int) -> bytes:
     """The bytes of a regular file. Raises `OSError`, or `Unreadable` past the limit."""
+    try:
+        return _read_file(base, path, limit)
+    except OSError:
+        looks.spoil()  # the fault may pass with no change to the file
+        raise
+
+
+def _read_file(base: str, path: str, limit: int) -> bytes:
     descriptor = _open(base, path, _FILE)
     try:
         status = os.fstat(descriptor)
@@ -77,6 +87,14 @@ def read_file(base: str, path: str, limit: int) -> bytes:
 
 def list_folder(base: str, path: str) -> list[Item]:
     """What a folder holds, by name. Raises `OSError`."""
+    try:
+        return _list_folder(base, path)
+    except OSError:
+        looks.spoil()
+        raise
+
+
+def _list_folder(base: str, path: str) -> list[Item]:
     if not HAS_DIR_FD:
         return _items_in(_without_links(base, path))
     descriptor = _open(base, path, _FOLDER)
@@ -102,6 +120,22 @@ def stamp(status: os.stat_result) -> int:
     return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
+def note_status(path: str, status: os.stat_result) -> None:
+    """Note that the reply being made rests on this very file or folder, as it is now."""
+    now = stamp(status)
+    if now == UNSETTLED or not shows_every_change(status.st_dev):
+        looks.spoil()
+    else:
+        looks.note(_own_stamp_at, path, now)
+
+
+def _own_stamp_at(path: str) -> int:
+    try:
+        return stamp(os.lstat(path))
+    except OSError:
+        return UNSETTLED
+
+
 def _items_in(folder: str | int) -> list[Item]:
     items = []
     with os.scandir(folder) as entries:
@@ -118,22 +152,34 @@ def _open(base: str, path: str, flags: int) -> int:
     if not HAS_DIR_FD:
         return _open_and_check(base, path, flags)
     if not path:
-        return os.open(base, flags)
+        return _noted(os.open(base, flags), f"{base}/.")
     # O_NOFOLLOW guards only the last name of a path, so each name is opened by itself.
     names = path.split("/")
     names[0] = f"{base}/{names[0]}"
     last = names.pop()
+    way = ""
     folder = None
     try:
         for name in names:
             outer = folder
-            folder = os.open(name, _FOLDER | _NO_LINK, dir_fd=outer)
+            folder = _noted(os.open(name, _FOLDER | _NO_LINK, dir_fd=outer), way + name)
+            way += f"{name}/"
             if outer is not None:
                 os.close(outer)
-        return os.open(last, flags | _NO_LINK, dir_fd=folder)
+        return _noted(os.open(last, flags | _NO_LINK, dir_fd=folder), way + last)
     finally:
         if folder is not None:
             os.close(folder)
+
+
+def _noted(descriptor: int, path: str) -> int:
+    """Each folder on the way counts too, since any of them could be swapped for a link."""
+    if looks.are_wanted():
+        try:
+            note_status(path, os.fstat(descriptor))
+        except OSError:
+            looks.spoil()
+    return descriptor
 
 
 def _open_and_check(base: str, path: str, flags: int) -> int:
@@ -151,6 +197,7 @@ def _open_and_check(base: str, path: str, flags: int) -> int:
 
 def _without_links(base: str, path: str) -> str:
     """The whole path, if resolving it changes nothing."""
+    looks.spoil()  # on Windows, no stamp shows an edit whose time was set back
     whole = os.path.normpath(os.path.join(os.path.realpath(base), path))
     if os.path.normcase(os.path.realpath(whole)) != os.path.normcase(whole):
         raise OSError(errno.ELOOP, "It is a link")

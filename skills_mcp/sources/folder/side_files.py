@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from skills_mcp.format import limits
 from skills_mcp.format.problems import Unreadable
+from skills_mcp.sources.folder import looks
 from skills_mcp.sources.folder.opening import UNSETTLED, read_file, stamp
 
 ABSENT = -1
@@ -34,7 +35,7 @@ class SideFiles:
 
     def exists(self, path: str) -> bool:
         """The quickest way to learn that there is nothing to read."""
-        found = os.access(path, os.F_OK)
+        found = looks.ask(is_there, path)
         if not found:
             self.seen.append(Seen(path, ABSENT))
         return found
@@ -49,13 +50,24 @@ class SideFiles:
             else:
                 data = _read_once(path, now)
         except (FileNotFoundError, NotADirectoryError):
-            self.seen.append(Seen(path, ABSENT))
+            self._note(path, ABSENT)
             return None
         except OSError:
-            self.seen.append(Seen(path, UNSETTLED))
+            self._note(path, UNSETTLED)
             raise
-        self.seen.append(Seen(path, now))
+        self._note(path, now)
         return data
+
+    def _note(self, path: str, now: int) -> None:
+        self.seen.append(Seen(path, now))
+        if now == UNSETTLED:
+            looks.spoil()
+        else:
+            looks.note(_stamp_at, path, now)
+
+
+def is_there(path: str) -> bool:
+    return os.access(path, os.F_OK)
 
 
 def _stamp_at(path: str) -> int:

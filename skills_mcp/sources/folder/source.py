@@ -14,10 +14,11 @@ from skills_mcp.format import limits
 from skills_mcp.format.problems import NotFound, SkillError, Unreadable
 from skills_mcp.format.text import quoted
 from skills_mcp.sources.faults import LastListing
+from skills_mcp.sources.folder import looks
 from skills_mcp.sources.folder.files.links import LinkedFiles
 from skills_mcp.sources.folder.files.tree import TreeWalk, tree_around
 from skills_mcp.sources.folder.files.walk import ManyFiles, SkillFiles
-from skills_mcp.sources.folder.opening import UNSETTLED, File, read_file, stamp
+from skills_mcp.sources.folder.opening import UNSETTLED, File, note_status, read_file, stamp
 from skills_mcp.sources.folder.places import Place, below, skill_file
 from skills_mcp.sources.folder.policy import is_restricted
 from skills_mcp.sources.folder.scanning.scanner import Scanner
@@ -59,6 +60,7 @@ class FolderSource(Source):
     """
 
     saves_index = True
+    notes_its_looks = True
 
     def __init__(
         self, root: str | os.PathLike[str], *, optional: bool = False, name: str = ""
@@ -142,6 +144,7 @@ class FolderSource(Source):
         walk = SkillFiles(entry.location, entry.directory, self._scanner.own, most)
         links = {}
         if walk.links:
+            looks.spoil()  # where a link may lead depends on the latest scan
             links = LinkedFiles(walk, entry.path, self._scanner.tree.skill_at).add_to_walk()
         files = FileList(walk.found, partial(_stat, walk.found), links, walk.withheld)
         return _Walk(entry.location, walk.found, files)
@@ -149,6 +152,7 @@ class FolderSource(Source):
     # Around a skill
 
     def tree_of(self, entry: Entry) -> Tree:
+        looks.spoil()  # finding a tree takes looks that are not noted
         return tree_around(entry, self.label, self._scanner.own)
 
     async def files_in_tree(
@@ -194,10 +198,13 @@ def _refusal(error: OSError) -> SkillError:
 
 
 def _stat(found: dict[str, File], path: str) -> Stat:
+    whole_path = below(*found[path])
     try:
-        status = os.lstat(below(*found[path]))
+        status = os.lstat(whole_path)
     except OSError:
+        looks.spoil()
         return Stat()
+    note_status(whole_path, status)
     version = stamp(status)
     if version == UNSETTLED:
         return Stat(status.st_size)
