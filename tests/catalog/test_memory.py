@@ -158,6 +158,9 @@ CHANGES = [
     lambda root: toggle(root / "skills/team/shared.md", "Go north."),
     lambda root: toggle_link(root / PLAN / "a", root.resolve().with_suffix(".a")),
     lambda root: toggle_link(root / "skills/far", root.resolve().with_suffix(".far")),
+    lambda root: toggle(root / "docs/deep/new.md", "New."),
+    lambda root: toggle(root / "docs/SKILL.md", skill_text("hush")),
+    lambda root: toggle(root.parent / ".git", "gitdir: elsewhere"),
     advance_checkout,
     swap_checkout,
     flip_root,
@@ -174,7 +177,12 @@ def library_behind_link(top):
         body = f"Go north, says {name}."
         skill(top / name, PLAN, body, extra="disable-model-invocation: false\n", files=files)
         skill(top / name, "skills/hush", "Left out.")
-        skill(top / name, "skills/team/sharer", "See ../shared.md")
+        skill(
+            top / name,
+            "skills/team/sharer",
+            "See ../shared.md, ../../../docs/ and ../plan/a/b/deep.md",
+        )
+        write(top / name / "docs/guide.md", "Shared only within a checkout.")
         linked = skill(top / name, "skills/linked")
         (linked / "deep.md").symlink_to("../far/target/b/deep.md")
         skill(top / name, "skills/far/bare")

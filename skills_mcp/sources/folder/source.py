@@ -152,7 +152,6 @@ class FolderSource(Source):
     # Around a skill
 
     def tree_of(self, entry: Entry) -> Tree:
-        looks.spoil()  # finding a tree takes looks that are not noted
         return tree_around(entry, self.label, self._scanner.own)
 
     async def files_in_tree(

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from skills_mcp.sources.folder import looks
 from skills_mcp.sources.folder.checkouts import CHECKOUT_MARK
 from skills_mcp.sources.folder.own_folders import OwnFolders
 from skills_mcp.sources.folder.places import below
@@ -33,9 +34,9 @@ class Surroundings:
         """The same, counting the folder itself."""
         if real not in self._known:
             checkout, plugin = self.above(real)
-            if os.path.lexists(below(real, CHECKOUT_MARK)):
+            if looks.ask(os.path.lexists, below(real, CHECKOUT_MARK)):
                 checkout = real
-            if os.path.isdir(below(real, PLUGIN_MARK)):
+            if looks.ask(os.path.isdir, below(real, PLUGIN_MARK)):
                 plugin = read_plugin(real, os.path.basename(real), SideFiles())
             self._known[real] = Enclosing(checkout, plugin)
         return self._known[real]

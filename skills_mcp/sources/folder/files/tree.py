@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from skills_mcp.format import limits
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.paths import ancestors, join, relative_to
+from skills_mcp.sources.folder import looks
 from skills_mcp.sources.folder.checkouts import CHECKOUT_MARK, private_ignore_file
 from skills_mcp.sources.folder.files.ignoring import IGNORE_FILE, Ignores, ignores_down_to
 from skills_mcp.sources.folder.files.walk import why_not_served
@@ -28,7 +29,7 @@ def tree_around(entry: Entry, source_root: str, own: OwnFolders) -> Tree:
         root = os.path.dirname(root)
         path = path.rpartition("/")[0]
     if place.base != source_root:
-        real_root = os.path.realpath(source_root)
+        real_root = looks.ask(os.path.realpath, source_root)
         if holds(real_root, root) and not own.are_entered(root, coming_from=real_root):
             root = real_root
             path = ""
