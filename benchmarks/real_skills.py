@@ -15,7 +15,7 @@ from benchmarks import data
 from benchmarks.wire import table
 from skills_mcp import Options
 from skills_mcp.catalog.library import open_library
-from skills_mcp.sources.folder.source import FolderSource
+from skills_mcp.team.opening import open_roster
 
 _PLACEHOLDER = re.compile(r"\\?(?:\$\{\w+\}|\$[\w-]+(?:\[\d+\])?|\{baseDir\})")
 _FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(?:.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
@@ -64,7 +64,7 @@ def sdk_starts(folder: Path) -> bool:
 
 async def examine(folder: Path, left_out: Counter) -> list[object]:
     files = {path for path in folder.rglob("*") if path.name.lower() == "skill.md"}
-    async with open_library([FolderSource(folder)], Options(), watch=False) as library:
+    async with open_library(open_roster([folder], Options()), watch=False) as library:
         view = library.view(library.local_viewer)
     served = {skill.id: Path(view.source_of(skill).own_file(skill.entry)) for skill in view.skills}
     copies = len(view.snapshot.listings[0].entries) - len(served)

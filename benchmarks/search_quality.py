@@ -23,7 +23,7 @@ from skills_mcp.catalog.library import open_library
 from skills_mcp.format.document import read_skill, write_skill
 from skills_mcp.format.frontmatter.layout import split
 from skills_mcp.format.names import fit_name
-from skills_mcp.sources.folder.source import FolderSource
+from skills_mcp.team.opening import open_roster
 
 Queries = list[tuple[str, str]]
 _WHEN = re.compile(r"^#+ When to [Uu]se.*\n((?:(?!#).*\n)*)", re.MULTILINE)
@@ -128,7 +128,7 @@ def scores(rankings: list[list[str]], queries: Queries) -> list[str]:
 
 
 async def measure(folder: Path, queries: Queries) -> list[str]:
-    async with open_library([FolderSource(folder)], Options(), watch=False) as library:
+    async with open_library(open_roster([folder], Options()), watch=False) as library:
         view = library.view(library.local_viewer)
         found = [
             (await view.search(library.search, query, 10, math.inf))[0] for query, _ in queries

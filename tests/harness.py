@@ -1,5 +1,6 @@
 """Skills on disk, servers as processes, and clients for them."""
 
+import hashlib
 import inspect
 import json
 import os
@@ -14,10 +15,11 @@ from pathlib import Path
 
 import anyio
 import pytest
+import tomlkit
 
 from skills_mcp import Options, Session, SkillError
 from skills_mcp.catalog.library import open_library
-from skills_mcp.sources.specs import open_sources
+from skills_mcp.team.opening import open_roster
 from tests import abilities
 
 TOP = Path(__file__).parent.parent
@@ -55,6 +57,17 @@ def skill(root, path, body="Do it.", *, name=None, description=None, extra="", f
     return folder
 
 
+def team_file(folder, *sources, tokens=None, **serve):
+    """`tokens` gives the groups of each. A token is named as it is spelled."""
+    blocks = [
+        {"name": token, "sha256": hashlib.sha256(token.encode()).hexdigest(), "groups": groups}
+        for token, groups in (tokens or {}).items()
+    ]
+    settings = {name.replace("_", "-"): value for name, value in serve.items()}
+    document = {"serve": settings, "source": list(sources), "token": blocks}
+    return write(folder / "team.toml", tomlkit.dumps({k: v for k, v in document.items() if v}))
+
+
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
@@ -80,10 +93,8 @@ async def refusal(call):
 
 @asynccontextmanager
 async def library_of(*sources, patience=PATIENCE, **options):
-    chosen = Options(**options)
-    async with open_library(
-        open_sources(sources, chosen.refresh), chosen, patience=patience
-    ) as library:
+    roster = open_roster(sources, Options(**options))
+    async with open_library(roster, patience=patience) as library:
         yield library
 
 

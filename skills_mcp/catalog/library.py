@@ -1,6 +1,7 @@
 """All sources as one library: the current snapshot, kept current, and the views of it."""
 
 import logging
+from collections import deque
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
@@ -11,20 +12,20 @@ import anyio
 from anyio.abc import TaskStatus
 
 from skills_mcp import cache
-from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Origin
 from skills_mcp.catalog.lists import Lists
 from skills_mcp.catalog.memory import Memory
 from skills_mcp.catalog.open_skill.manifest import Digests
 from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.roster import Lineup, Roster
 from skills_mcp.catalog.snapshot import Snapshot, Snapshots
 from skills_mcp.catalog.text.paging import LongTexts
 from skills_mcp.catalog.view import View
 from skills_mcp.format.text import count
 from skills_mcp.journal.file import Journal
 from skills_mcp.search import engine
-from skills_mcp.sources.follower import Follower
+from skills_mcp.sources.follower import Followers
 from skills_mcp.sources.source import Freshness, Listing, Source
 
 if TYPE_CHECKING:
@@ -37,27 +38,26 @@ HOST_PATIENCE = 1.5
 _REFRESH_SECONDS = 1.0
 _WATCHER_SECONDS = 0.3
 _QUIET_START_SECONDS = 0.3
+_ROSTER_SECONDS = 0.5
 _PRUNE_SECONDS = 3600
 _MOST_LOGGED = 3
+_VIEWS_KEPT = 16
+"""Of those that no session holds. Downloads, the index and the page have no session."""
 
 
 class _ViewKey(NamedTuple):
+    snapshots: Snapshots
     listings: tuple[Listing, ...]
-    rules: Rules
+    closed: frozenset[int]
     kept: frozenset[tuple[Origin, str]] = frozenset()
 
 
 class Library:
     """The sources, and what all sessions share. It lives as long as its `open_library` block."""
 
-    def __init__(
-        self, sources: Sequence[Source], options: Options, journal: Journal | None
-    ) -> None:
-        self.sources = sources
-        self.options = options
-        self.local_viewer = Viewer.of(options, is_local=True)
-        self.remote_viewer = Viewer.of(options, is_local=False)
-        self.has_files = any(source.has_files for source in sources)
+    def __init__(self, roster: Roster, journal: Journal | None) -> None:
+        self.roster = roster
+        self.has_files = any(source.has_files for source in roster.lineup.sources)
         self.journal = journal
         self.journalled: WeakKeyDictionary[Lists, str] = WeakKeyDictionary()
         """The ids under which the journal has lists."""
@@ -70,26 +70,42 @@ class Library:
         self.snapshot: Snapshot
         self.views_in_use: WeakKeyDictionary[object, View] = WeakKeyDictionary()
         """By session. It starts empty after each change, so an idle session holds no view."""
+        self._take_lineup(Snapshots(roster.lineup))
 
-        self._rules = self.local_viewer.rules
-        saved = [source.label for source in sources if source.saves_index]
+        lineup = roster.lineup
+        saved = [source.label for source in lineup.sources if source.saves_index]
+        globs = [*lineup.common, *(terms.globs for terms in lineup.terms)]
         # Servers with other rules want other skills indexed, and would undo each other's work.
-        self.search = engine.Search(repr((saved, self._rules)), owner=self._rules)
-        self._followers = [Follower(source, self._on_listing) for source in sources]
-        self._snapshots = Snapshots(sources)
-        self._views: dict[Rules, View] = {}
-        """Of the current snapshot."""
-        self._other_views: WeakValueDictionary[_ViewKey, View] = WeakValueDictionary()
-        self._watching = False
+        self.search = engine.Search(repr((saved, globs)))
+        self._followers: Followers
+        self._whole_view: View
+        self._views: WeakValueDictionary[_ViewKey, View] = WeakValueDictionary()
+        self._recent_views: deque[View] = deque(maxlen=_VIEWS_KEPT)
         self._publishing = anyio.Lock()
         self._making_view = anyio.Lock()
         self._changed = anyio.Event()
 
+    def _take_lineup(self, snapshots: Snapshots) -> None:
+        self._snapshots = snapshots
+        self.lineup: Lineup = snapshots.lineup
+        """That of the current snapshot, which the roster may be a moment ahead of."""
+        self.sources: Sequence[Source] = self.lineup.sources
+        self.options: Options = self.lineup.options
+        self.local_viewer = Viewer.of(self.options, is_local=True)
+        self.remote_viewer = Viewer.of(self.options, is_local=False)
+
     def view(self, viewer: Viewer) -> View:
-        """The current snapshot under a viewer's rules."""
-        if viewer.rules not in self._views:
-            self._views[viewer.rules] = View(self.snapshot, viewer.rules, {}, None)
-        return self._views[viewer.rules]
+        """The current snapshot, without the sources that are closed to a viewer."""
+        closed = self.lineup.closed_to(viewer.groups)
+        if not closed:
+            return self._whole_view
+        key = _ViewKey(self._snapshots, self.snapshot.listings, closed)
+        view = self._views.get(key)
+        if view is None:
+            view = View(self.snapshot, closed, {})
+            self._views[key] = view
+            self._recent_views.append(view)
+        return view
 
     def lists(self, viewer: Viewer) -> Lists:
         """What a session that started now would be shown."""
@@ -99,23 +115,17 @@ class Library:
         self, viewer: Viewer, listings: tuple[Listing, ...], kept: Mapping[Origin, str]
     ) -> View:
         """A view of other listings than the current ones, or in which some skills keep old ids."""
-        if listings == self.snapshot.listings and not kept:
+        snapshot = self.snapshot
+        if listings == snapshot.listings and not kept:
             return self.view(viewer)
-        key = _ViewKey(listings, viewer.rules, frozenset(kept.items()))
+        closed = self.lineup.closed_to(viewer.groups)
+        key = _ViewKey(self._snapshots, listings, closed, frozenset(kept.items()))
         async with self._making_view:  # many sessions may want the same one at once
-            view = self._other_views.get(key)
+            view = self._views.get(key)
             if view is None:
-                view = await self._make_view(key, before=self.view(viewer))
-                self._other_views[key] = view
+                view = await _make_view(key, before=snapshot)
+                self._views[key] = view
         return view
-
-    async def _make_view(self, key: _ViewKey, before: View | None) -> View:
-        if before and before.snapshot.listings == key.listings:
-            snapshot = before.snapshot
-        else:
-            snapshot = await self._snapshots.take(key.listings)
-        make = partial(View, snapshot, key.rules, dict(key.kept), before)
-        return await anyio.to_thread.run_sync(make, abandon_on_cancel=True)
 
     def next_change(self) -> anyio.Event:
         return self._changed
@@ -133,11 +143,17 @@ class Library:
             if freshness is Freshness.ON_REQUEST:
                 refreshed.append(follower.ask_to_refresh())
             elif freshness is Freshness.WATCHED:
-                any_watched = self._watching
+                any_watched = self._followers.are_watching
         if refreshed:
             await _wait_for_all(refreshed, _REFRESH_SECONDS)
         if after_miss and any_watched:
             await _wait_for_all([changed], _WATCHER_SECONDS)
+
+    async def follow_roster(self) -> None:
+        """Take in any edit of a team file. When this returns, the edit holds."""
+        self.roster.read_again()
+        if self.roster.lineup is not self.lineup:
+            await self._publish()
 
     async def _on_listing(self) -> None:
         if self.changes:  # until then, `run` is still waiting for other sources
@@ -149,34 +165,49 @@ class Library:
             return
         async with self._publishing:
             while self._is_behind():
-                before = self.view(self.local_viewer) if self.changes else None
-                key = _ViewKey(self._latest_listings(), self._rules)
-                view = await self._make_view(key, before)
-                self.snapshot = view.snapshot
-                self._views = {self._rules: view}
-                self.views_in_use = WeakKeyDictionary()
-                self.changes += 1
+                snapshots = self._snapshots
+                if self.roster.lineup is not self.lineup:
+                    snapshots = Snapshots(self.roster.lineup)
+                    await self._meet(snapshots.lineup.sources)
+                listings = self._followers.listings_of(snapshots.lineup.sources)
+                before = self._whole_view if self.changes else None
+                key = _ViewKey(snapshots, listings, frozenset())
+                view = await _make_view(key, before.snapshot if before else None)
+                self._swap_in(snapshots, view)
                 _log_news(view, before)
-                self._changed.set()
-                self._changed = anyio.Event()
 
-    def _latest_listings(self) -> tuple[Listing, ...]:
-        return tuple(follower.listing for follower in self._followers)
+    async def _meet(self, sources: Sequence[Source]) -> None:
+        """New sources get a moment, so that sessions do not start afresh without them."""
+        followers = self._followers.start(sources)
+        await _wait_for_all([follower.has_listed for follower in followers], _REFRESH_SECONDS)
+
+    def _swap_in(self, snapshots: Snapshots, view: View) -> None:
+        if snapshots is not self._snapshots:
+            self._take_lineup(snapshots)
+            self._followers.keep_only(self.sources)
+        self.snapshot = view.snapshot
+        self._whole_view = view
+        self._recent_views.clear()
+        self.views_in_use = WeakKeyDictionary()
+        self.changes += 1
+        self._changed.set()
+        self._changed = anyio.Event()
 
     def _is_behind(self) -> bool:
-        return not self.changes or self.snapshot.listings != self._latest_listings()
+        if not self.changes or self.roster.lineup is not self.lineup:
+            return True
+        return self.snapshot.listings != self._followers.listings_of(self.sources)
 
     async def run(self, watch: bool, patience: float, *, task_status: TaskStatus[None]) -> None:
-        self._watching = watch
         deadline = anyio.current_time() + patience
         async with anyio.create_task_group() as tasks:
-            for follower in self._followers:
-                follower.start(tasks, watch=watch)
-            for follower in self._followers:
+            self._followers = Followers(tasks, self._on_listing, watch=watch)
+            followers = self._followers.start(self.sources)
+            for follower in followers:
                 await follower.has_listed.wait()
             settled = [
                 follower.has_settled
-                for follower in self._followers
+                for follower in followers
                 if follower.listing.expected_seconds <= patience
             ]
             await _wait_for_all(settled, deadline - anyio.current_time())
@@ -186,6 +217,8 @@ class Library:
                 tasks.start_soon(self.usage.keep_saved)
             if watch:
                 tasks.start_soon(self._warn_of_unused_globs)
+            if watch and not self.roster.is_fixed:
+                tasks.start_soon(self._keep_following_roster)
             task_status.started()
 
             await anyio.sleep(_QUIET_START_SECONDS)  # the first requests come first
@@ -194,6 +227,16 @@ class Library:
                 changed = self._changed
                 await self._index_ahead()
                 await changed.wait()
+
+    async def _keep_following_roster(self) -> None:
+        warned_of = self.lineup
+        async with anyio.create_task_group() as tasks:
+            while True:
+                await anyio.sleep(_ROSTER_SECONDS)
+                await self.follow_roster()
+                if warned_of is not self.lineup:
+                    warned_of = self.lineup
+                    tasks.start_soon(self._warn_of_unused_globs)
 
     async def _warn_of_unused_globs(self) -> None:
         for follower in self._followers:
@@ -208,20 +251,26 @@ class Library:
             self.search.prepare(await view.corpus())
 
 
+async def _make_view(key: _ViewKey, before: Snapshot | None) -> View:
+    if before and before.lineup is key.snapshots.lineup and before.listings == key.listings:
+        snapshot = before
+    else:
+        snapshot = await key.snapshots.take(key.listings, before)
+    make = partial(View, snapshot, key.closed, dict(key.kept))
+    return await anyio.to_thread.run_sync(make, abandon_on_cancel=True)
+
+
 @asynccontextmanager
 async def open_library(
-    sources: Sequence[Source],
-    options: Options,
-    *,
-    watch: bool = True,
-    patience: float = HOST_PATIENCE,
+    roster: Roster, *, watch: bool = True, patience: float = HOST_PATIENCE
 ) -> AsyncIterator[Library]:
     """Waits for every local source, and for `patience` seconds for the others."""
+    options = roster.lineup.options
     with ExitStack() as stack:
         journal = None
         if options.journal:
             journal = stack.enter_context(closing(Journal(options.journal)))
-        library = Library(sources, options, journal)
+        library = Library(roster, journal)
         if options.usage:
             from skills_mcp.usage.counter import Usage  # other launches do not pay for sqlite3
 

@@ -68,12 +68,10 @@ class Lists:
             return self.skills[at]
         return None
 
-    def shows_same_as(self, other: "Lists") -> bool:
-        """Whether a client that was shown both would see no difference."""
-        if self.catalog != other.catalog:
-            return False
-        ours = list(map(_WHAT_CLIENTS_SEE, self.skills))
-        return ours == list(map(_WHAT_CLIENTS_SEE, other.skills))
+    @cached_property
+    def version(self) -> int:
+        """Equal, within this process, for lists in which a client would see no difference."""
+        return hash((self.catalog, *map(_WHAT_CLIENTS_SEE, self.skills)))
 
 
 def has_prompt(skill: Served) -> bool:

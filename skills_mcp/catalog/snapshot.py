@@ -1,19 +1,25 @@
-"""Every source's listing at one time, and which of its skills are copies of each other."""
+"""Every source's listing at one time: what the rules admit, and which skills are copies."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import anyio
 
-from skills_mcp.catalog.ids import Origin
+from skills_mcp.catalog.access.admission import Admission, Admitted
+from skills_mcp.catalog.access.real_places import RealPlaces
+from skills_mcp.catalog.access.rules import Rules, rules_of
+from skills_mcp.catalog.ids import Origin, Served
+from skills_mcp.catalog.roster import Lineup
 from skills_mcp.format import limits
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.text import fingerprint
 from skills_mcp.sources.source import Entry, Listing, Source
 
 _MOST_COMPARED_BYTES = 64 * limits.MIB
+_NOTHING = Listing()
+_NONE_ADMITTED = Admitted()
 
 
 class Content(NamedTuple):
@@ -25,20 +31,31 @@ class Content(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """It knows no options, and never changes. It lives as long as a view of it does."""
+    """It knows no viewer, and never changes. It lives as long as a view of it does."""
 
-    sources: Sequence[Source]
+    lineup: Lineup
     listings: tuple[Listing, ...]
-    """One for each source, in their order."""
+    """One for each source, in their order, as are `rules` and `admitted`."""
+    rules: Sequence[Rules]
+    admitted: Sequence[Admitted]
+    real_places: RealPlaces
     contents: Mapping[Origin, Content]
     """Of the skills that might be copies: those that share a name and a SKILL.md."""
 
+    @property
+    def sources(self) -> Sequence[Source]:
+        return self.lineup.sources
 
-class _Twin(NamedTuple):
-    """A skill that shares its name and its SKILL.md with another."""
-
-    source: int
-    entry: Entry
+    def without(self, closed: frozenset[int]) -> "Snapshot":
+        """As if the sources at these positions had nothing, not even a problem."""
+        if not closed:
+            return self
+        listings = list(self.listings)
+        admitted = list(self.admitted)
+        for source in closed:
+            listings[source] = _NOTHING
+            admitted[source] = _NONE_ADMITTED
+        return replace(self, listings=tuple(listings), admitted=admitted)
 
 
 class _Version(NamedTuple):
@@ -51,19 +68,49 @@ class _Version(NamedTuple):
 
 
 class Snapshots:
-    """Takes a library's snapshots. It remembers what it last read of files, to read less."""
+    """Takes the snapshots of one lineup. It remembers what it last read of files, to read less."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._sources = sources
+    def __init__(self, lineup: Lineup) -> None:
+        self.lineup = lineup
+        self._rules = rules_of(lineup)
         self._remembered: dict[_Version, int] = {}
 
-    async def take(self, listings: tuple[Listing, ...]) -> Snapshot:
+    async def take(self, listings: tuple[Listing, ...], before: Snapshot | None) -> Snapshot:
+        """`before` is the snapshot that this one follows."""
+        real_places = RealPlaces(self.lineup, self._rules, listings)
+
+        def admit_all() -> tuple[list[Admitted], list[list[Served]]]:
+            admitted = []
+            for source, listing in enumerate(listings):
+                admission = Admission(source, self._rules[source], real_places)
+                admitted.append(admission.of(listing, self._admitted_in(before, source)))
+            return admitted, _twins(admitted)
+
+        admitted, twins = await anyio.to_thread.run_sync(admit_all, abandon_on_cancel=True)
+        contents = await self._contents_of(twins)
+        return Snapshot(self.lineup, listings, self._rules, admitted, real_places, contents)
+
+    def _admitted_in(self, before: Snapshot | None, source: int) -> Admitted:
+        """After an edit the source may have another position, or other terms."""
+        if before is None:
+            return _NONE_ADMITTED
+        if before.lineup is self.lineup:
+            return before.admitted[source]
+        lineup = self.lineup
+        wanted = (lineup.sources[source], lineup.terms[source].globs, lineup.common)
+        for at, terms in enumerate(before.lineup.terms):
+            if (before.sources[at], terms.globs, before.lineup.common) == wanted:
+                return before.admitted[at]
+        return _NONE_ADMITTED
+
+    async def _contents_of(self, all_twins: list[list[Served]]) -> dict[Origin, Content]:
         contents: dict[Origin, Content] = {}
         seen: dict[_Version, int] = {}
-        for twins in await anyio.to_thread.run_sync(_twins, listings, abandon_on_cancel=True):
+        for twins in all_twins:
             are_one_folder = _are_one_folder(twins)
-            for source, entry in twins:
-                origin = Origin(source, entry.path, entry.name)
+            for twin in twins:
+                origin = twin.origin
+                entry = twin.entry
                 files = 0
                 if not are_one_folder:
                     version = _Version(origin, entry.directory, entry.fingerprint, entry.revision)
@@ -72,10 +119,10 @@ class Snapshots:
                 contents[origin] = Content(entry.fingerprint, files)
             await anyio.lowlevel.checkpoint()  # local reads never yield by themselves
         self._remembered = seen
-        return Snapshot(self._sources, listings, contents)
+        return contents
 
     async def _hash_files(self, origin: Origin, entry: Entry) -> int:
-        source = self._sources[origin.source]
+        source = self.lineup.sources[origin.source]
         listed = source.listed_fingerprints(entry)
         if listed is not None:
             return hash(frozenset(listed.items()))
@@ -91,27 +138,27 @@ class Snapshots:
         return hash(frozenset(contents.items()))
 
 
-def _twins(listings: Sequence[Listing]) -> list[list[_Twin]]:
+def _twins(admitted: Sequence[Admitted]) -> list[list[Served]]:
+    """The skills that share their name and their SKILL.md with another, in groups."""
+    skills = [skill for of_one_source in admitted for skill in of_one_source.skills]
     first_seen: set[int] = set()
     shared: set[int] = set()
-    for listing in listings:
-        for entry in listing.entries:
-            if entry.fingerprint in first_seen:
-                shared.add(entry.fingerprint)
-            first_seen.add(entry.fingerprint)
+    for skill in skills:
+        if skill.entry.fingerprint in first_seen:
+            shared.add(skill.entry.fingerprint)
+        first_seen.add(skill.entry.fingerprint)
     shared.discard(0)  # of skills that were not read from a file
     if not shared:
         return []
 
-    groups: dict[tuple[str, int], list[_Twin]] = defaultdict(list)
-    for source, listing in enumerate(listings):
-        for entry in listing.entries:
-            if entry.fingerprint in shared:
-                groups[entry.name, entry.fingerprint].append(_Twin(source, entry))
+    groups: dict[tuple[str, int], list[Served]] = defaultdict(list)
+    for skill in skills:
+        if skill.entry.fingerprint in shared:
+            groups[skill.entry.name, skill.entry.fingerprint].append(skill)
     return [twins for twins in groups.values() if len(twins) > 1]
 
 
-def _are_one_folder(twins: list[_Twin]) -> bool:
+def _are_one_folder(twins: list[Served]) -> bool:
     """As when installers link one skill into several hosts' folders."""
     directories = {twin.entry.directory for twin in twins}
     return len(directories) == 1 and "" not in directories

@@ -1,4 +1,4 @@
-"""A snapshot under a viewer's rules."""
+"""A snapshot as some viewers see it."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,15 +9,17 @@ from typing import NamedTuple
 import anyio
 from msgspec import structs
 
-from skills_mcp.catalog.access.globs import Glob, Root, Subject
+from skills_mcp.catalog.access.admission import folder_of
+from skills_mcp.catalog.access.globs import Glob, Subject
 from skills_mcp.catalog.access.own_skills import OwnSkills
 from skills_mcp.catalog.access.rules import Rules
+from skills_mcp.catalog.access.unused_globs import unused_globs
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Origin, Served
 from skills_mcp.catalog.lists import Lists
 from skills_mcp.catalog.matches import Matches, with_copies_together
 from skills_mcp.catalog.names import OtherNames, tidy
-from skills_mcp.catalog.selection import FolderInSource, Selection, folder_of
+from skills_mcp.catalog.selection import Selection
 from skills_mcp.catalog.shelves import SourceShelf, shelves_of
 from skills_mcp.catalog.snapshot import Snapshot
 from skills_mcp.catalog.text import wording
@@ -42,25 +44,25 @@ class UserOnly(NamedTuple):
 class View:
     """The skills that exist for a viewer: their ids, lists, names and search.
 
-    A skill that the rules leave out is not in it, so nothing that asks a view can give one away.
-    A view never changes. Viewers with equal rules share it, until the library next changes.
+    A skill that the rules leave out is not in it, nor is one of a source that is closed to the
+    viewer, so nothing that asks a view can give one away. A view never changes. Viewers to whom
+    the same sources are closed share it, until the library next changes.
     """
 
     def __init__(
-        self, snapshot: Snapshot, rules: Rules, kept: Mapping[Origin, str], before: "View | None"
+        self, snapshot: Snapshot, closed: frozenset[int], kept: Mapping[Origin, str]
     ) -> None:
-        """`kept` are ids that skills must keep. `before` is the view that this one follows."""
-        self.snapshot = snapshot
-        self.rules = rules
-        earlier = before._selection if before else None
-        self._selection: Selection = Selection(snapshot, rules, kept, earlier)
+        """`closed` are the positions of sources. `kept` are ids that skills must keep."""
+        self.closed = closed
+        self.snapshot = snapshot.without(closed)
+        self._selection = Selection(self.snapshot, kept)
         self.skills = self._selection.listed
         """In order of id."""
         self.by_id = self._selection.by_id
-        self.real_places = self._selection.real_places
+        self.real_places = snapshot.real_places
         self.for_model = [skill for skill in self.skills if is_offered_to_model(skill)]
         """Those that the catalog and search may show."""
-        notices = (listing.notice for listing in snapshot.listings if listing.notice)
+        notices = (listing.notice for listing in self.snapshot.listings if listing.notice)
         self.notice = " ".join(dict.fromkeys(notices))
         self._other_names = OtherNames(self._selection)
         self._lists: dict[Viewer, Lists] = {}
@@ -69,8 +71,17 @@ class View:
     def source_of(self, skill: Served) -> Source:
         return self.snapshot.sources[skill.source]
 
-    def root_of(self, skill: Served) -> Root:
-        return self._selection.roots[skill.source]
+    def rules_of(self, skill: Served) -> Rules:
+        return self.snapshot.rules[skill.source]
+
+    def has_rules_for(self, skill: Served) -> bool:
+        """If not, nothing in or around the skill can be left out, and callers skip their checks."""
+        return not self.rules_of(skill).allow_all or self.real_places.has_rules_for(skill.source)
+
+    @property
+    def open_sources(self) -> list[int]:
+        """The positions of the sources that the viewer may know of."""
+        return [at for at in range(len(self.snapshot.sources)) if at not in self.closed]
 
     # Lists
 
@@ -111,16 +122,17 @@ class View:
         globs = [Glob(text) for text in texts]
         matching = []
         for skill in self.skills:
-            subject = Subject(skill.entry, self.root_of(skill))
+            subject = Subject(skill.entry, self.rules_of(skill).root)
             if any(glob.matches(subject) for glob in globs):
                 matching.append(skill)
         return matching
 
     def _where_to_add(self, viewer: Viewer) -> str:
         if viewer.is_local and not self.for_model:
-            for source in self.snapshot.sources:
-                if os.path.isabs(source.label):
-                    return wording.where_to_add(source.label)
+            for source in self.open_sources:
+                label = self.snapshot.sources[source].label
+                if os.path.isabs(label):
+                    return wording.where_to_add(label)
         return ""
 
     # Names
@@ -185,6 +197,14 @@ class View:
             return {}
         return kept
 
+    def sources_behind_id(self, skill: Served) -> set[int]:
+        """Its own, and those whose skills of the same name have a bearing on its id."""
+        sources = {skill.source}
+        if skill.id != skill.entry.name:
+            namesakes = (one for one in self._selection.contested if one.name == skill.entry.name)
+            sources.update(origin.source for origin in namesakes)
+        return sources
+
     def _id_of(self, origin: Origin) -> str | None:
         skill = self.by_id.get(origin.name)
         if skill and skill.origin == origin:
@@ -205,19 +225,20 @@ class View:
         return self._by_folder.get((source, path))
 
     @cached_property
-    def _by_folder(self) -> dict[FolderInSource, Served]:
+    def _by_folder(self) -> dict[tuple[int, str], Served]:
         return {(copy.source, copy.entry.path): copy for copy in self.every_copy()}
 
     @property
     def leaves_out_any(self) -> bool:
-        return bool(self._selection.left_out)
+        return any(admitted.left_out for admitted in self.snapshot.admitted)
 
     def leaves_out(self, source: int, path: str) -> bool:
         """Whether the file at `path` belongs to a skill that was left out when this was made."""
-        if not self.leaves_out_any:
+        left_out = self.snapshot.admitted[source].left_out
+        if not left_out:
             return False
         for folder in ancestors(path):
-            if (source, folder) in self._selection.left_out:
+            if folder in left_out:
                 return True
             if self.at(source, folder):
                 break
@@ -250,20 +271,8 @@ class View:
             yield skill.source, Problem("stale-copy", message, file=file)
 
     def unused_globs(self, viewer: Viewer) -> list[Problem]:
-        """A mistyped `--exclude` would otherwise serve what it was meant to withhold, unseen."""
-        if any(listing.is_stand_in for listing in self.snapshot.listings):
-            return []  # it may be meant for a source that has not been read
-        given = {
-            "--include": self.rules.include,
-            "--exclude": self.rules.exclude,
-            "--pin": viewer.pin,
-        }
-        return [
-            Problem("unused-glob", f"{flag} {quoted(text)} matches no skill.")
-            for flag, texts in given.items()
-            for text in texts
-            if not self._selection.has_match_for(Glob(text))
-        ]
+        """For the view of whoever has all sources."""
+        return list(unused_globs(self.snapshot, viewer.pin))
 
     @cached_property
     def skipped(self) -> list[Problem]:
@@ -307,7 +316,7 @@ class View:
         if self._corpus is None:
             shelves = await anyio.to_thread.run_sync(shelves_of, self.snapshot, self._is_searched)
             # Another request may have been quicker.
-            self._corpus = self._corpus or Corpus(shelves, audience=self.rules)
+            self._corpus = self._corpus or Corpus(shelves, is_whole=not self.closed)
         return self._corpus
 
     def _is_searched(self, origin: Origin) -> bool:

@@ -23,6 +23,7 @@ _COMMANDS = (
     "show",
     "browse",
     "serve",
+    "token",
     "usage",
     "uninstall",
     "completion",
@@ -73,8 +74,8 @@ def commands() -> None:
 
     A SOURCE is a folder, a .zip or .skill archive, or a git URL with an optional #ref or
     #ref:subfolder. It may also be github:OWNER/REPO, a link into GitHub or GitLab, the URL of an
-    archive or of a /.well-known/ index, or mcp+https://HOST/mcp. With none, ~/.agents/skills and
-    ~/.claude/skills are used.
+    archive or of a /.well-known/ index, mcp+https://HOST/mcp, or a team's .toml file. With none,
+    ~/.agents/skills and ~/.claude/skills are used.
 
     \b
     Examples:

@@ -14,7 +14,7 @@ from skills_mcp.hosts import source_token
 from skills_mcp.hosts.entries import LocalEntry, path_with_git, starts_us
 from skills_mcp.hosts.host import Host
 from skills_mcp.hosts.remote_entries import RemoteEntry, url_in
-from skills_mcp.sources.spellings import TOKEN_VARIABLE, is_git
+from skills_mcp.sources.spellings import TOKEN_VARIABLE, is_git, is_team_file
 
 MOVES_A_DEFAULT_FOLDER = "CLAUDE_CONFIG_DIR"
 _SSH_AGENT = "SSH_AUTH_SOCK"
@@ -42,6 +42,8 @@ class LocalRequest:
         if "sources" not in self.chosen:
             settings.pop("sources", None)
         sources = self.chosen.get("sources") or lists_of((), old.environment)["sources"]
+        if any(map(is_team_file, sources)):
+            settings["transport"] = "stdio"  # whatever the file says for the team's own server
         return replace(
             old,
             launcher=self.launcher,
@@ -55,7 +57,7 @@ class LocalRequest:
         # A variable that an argument now hides would mislead, and come back when that went.
         for name in self.chosen.keys() - {"exclude"}:
             variables.pop(flags.variable_for(name), None)
-        if any(map(is_git, sources)):
+        if _may_need_git(sources):
             variables.setdefault("PATH", path_with_git())
         # A token stays only with the origin that it was for.
         old_origins = source_token.origins_of(lists_of(old.arguments, old.environment)["sources"])
@@ -75,9 +77,13 @@ class LocalRequest:
     def _with_ssh_agent(self, old: LocalEntry, sources: Sequence[str]) -> Mapping[str, Any]:
         """The agent's address changes at each login, so it can be passed on, but not written."""
         key = self.host.local.passed_on_key
-        if not key or key in old.written or not any(map(is_git, sources)):
+        if not key or key in old.written or not _may_need_git(sources):
             return old.written
         return {**old.written, key: [_SSH_AGENT]}
+
+
+def _may_need_git(sources: Sequence[str]) -> bool:
+    return any(is_git(source) or is_team_file(source) for source in sources)
 
 
 @dataclass(frozen=True)

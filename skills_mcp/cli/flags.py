@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from skills_mcp.catalog.options import MIN_CATALOG_CHARS, MIN_PAGE_BYTES, Options
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.cli.output import Failure
-from skills_mcp.sources.source import Source
-from skills_mcp.sources.specs import open_sources
+from skills_mcp.team.opening import open_roster
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -138,10 +139,19 @@ page_bytes = setting(
     metavar="N",
     help="The most in one tool result.",
 )
+as_member = click.option(
+    "--as", "groups", multiple=True, metavar="GROUP", help="What a member of just this group gets."
+)
 
 
-def opened(specs: Sequence[str], options: Options) -> list[Source]:
+def chosen(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the running command's parameters that were not left at their defaults."""
+    source_of = click.get_current_context().get_parameter_source
+    return {name: given[name] for name in given if source_of(name) != ParameterSource.DEFAULT}
+
+
+def opened(specs: Sequence[str], options: Options) -> Roster:
     try:
-        return open_sources(specs, options.refresh)
+        return open_roster(specs, options)
     except ValueError as error:
         raise Failure(str(error)) from None

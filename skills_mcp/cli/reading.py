@@ -16,6 +16,7 @@ from skills_mcp.catalog.view import View
 from skills_mcp.cli import flags, output
 from skills_mcp.format.paths import join, relative_to
 from skills_mcp.format.problems import SkillError
+from skills_mcp.format.text import quoted
 from skills_mcp.transport.logs import set_up_logging
 
 T = TypeVar("T")
@@ -36,16 +37,22 @@ def with_library(
     work: Callable[[Library], Awaitable[T]],
     *,
     quiet: bool = False,
+    groups: Sequence[str] = (),
 ) -> T:
-    """With `quiet`, skipped skills and failed sources are left for the command to report."""
-    sources = flags.opened(specs, options)
+    """With `quiet`, skipped skills and failed sources are left for the command to report.
+
+    With `groups`, the library's local viewer is a member of just those.
+    """
+    roster = flags.opened(specs, options).for_reading()
     set_up_logging("warning", skipped=not quiet)
+    for group in sorted(set(groups) - roster.lineup.groups):
+        output.warn(f"No source is for the group {quoted(group)}, so it adds nothing.")
     logging.getLogger("skills_mcp.waiting").setLevel(logging.INFO)
 
     async def main() -> T:
         with ExitStack() as waiting:
             waiting.enter_context(output.progress("Reading skills"))
-            async with open_library(sources, options, watch=False, patience=math.inf) as library:
+            async with open_library(roster, watch=False, patience=math.inf) as library:
                 waiting.close()
                 view = own_view(library)
                 if not quiet and not view.skills and view.has_failed_source:
@@ -53,6 +60,8 @@ def with_library(
                 if not quiet:
                     for problem in view.unused_globs(library.local_viewer):
                         output.warn(str(problem))
+                if groups:
+                    library.local_viewer = library.local_viewer.in_groups(groups)
                 return await work(library)
 
     try:
@@ -70,6 +79,8 @@ def own_view(library: Library) -> View:
 
 
 def nothing_in(view: View) -> str:
+    if view.closed:
+        return "A member of that group gets no skill."
     if view.leaves_out_any:
         return "--include and --exclude leave no skill."
     places = " or ".join(source.label for source in view.snapshot.sources)

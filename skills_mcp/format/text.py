@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import webencodings
 
@@ -107,7 +107,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}s"
 
 
-def many(given: Sequence[str]) -> list[str]:
+def many(given: Iterable[str]) -> list[str]:
     """A string where several were expected is one of them, not its letters."""
     if isinstance(given, str):
         return [given]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from skills_mcp.catalog.access.viewer import Viewer
-from skills_mcp.catalog.options import DefaultSize, Options
+from skills_mcp.catalog.options import Options
 from skills_mcp.format.text import quoted
 from skills_mcp.hosts.host import Host
 from skills_mcp.hosts.machine import Machine
@@ -24,9 +24,9 @@ def fitted(viewer: Viewer, options: Options, host_name: str | None = None) -> Vi
         return viewer
     host = host_named(host_name)
     viewer = replace(viewer, catalog_place=host.catalog_place, prompt_shape=host.prompt_shape)
-    if isinstance(options.catalog_chars, DefaultSize):
+    if not options.has_chosen("catalog_chars"):
         viewer = replace(viewer, catalog_chars=host.catalog_chars)
-    if isinstance(options.page_bytes, DefaultSize):
+    if not options.has_chosen("page_bytes"):
         viewer = replace(viewer, page_bytes=host.page_bytes)
     if viewer.is_local:
         viewer = replace(viewer, own_folders=tuple(host.own_folders(Machine())))

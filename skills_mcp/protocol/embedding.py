@@ -5,7 +5,7 @@ answers for them, once the application has had each request and so the chance to
 """
 
 import weakref
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
@@ -18,15 +18,19 @@ from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult
 from mcp.types.methods import SPEC_CLIENT_METHODS, serialize_server_result
 from pydantic import BaseModel
 
+from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.session.session import Session, SharedSessions
 from skills_mcp.catalog.text import tools
 from skills_mcp.catalog.text.wording import SCHEME
+from skills_mcp.format.text import many
 from skills_mcp.hosts.fitting import fitted
 from skills_mcp.protocol.extension import EXTENSION_METHODS
 from skills_mcp.protocol.handlers import NOT_CACHED, Context, Result
 from skills_mcp.protocol.resources import TEMPLATE
 from skills_mcp.protocol.server import build_server
+
+GroupsOf = Callable[[Context], Iterable[str]]
 
 _TEMPLATE_REF = {"type": "ref/resource", "uri": TEMPLATE["uriTemplate"]}
 _LISTS = {
@@ -40,11 +44,12 @@ _LISTS = {
 class SkillsMiddleware:
     """Answers for skills within an application's server, for the length of `installed`."""
 
-    def __init__(self, application: MCPServer[Any], library: Library) -> None:
+    def __init__(
+        self, application: MCPServer[Any], library: Library, groups_of: GroupsOf | None
+    ) -> None:
         self._application = application
         self._library = library
-        self._local_viewer = fitted(library.local_viewer, library.options)
-        self._remote_viewer = fitted(library.remote_viewer, library.options)
+        self._groups_of = groups_of
         self._shared = SharedSessions(library)
         self._process: Session | None = None
         self._connections: dict[int, Session] = {}
@@ -73,6 +78,7 @@ class SkillsMiddleware:
                 application.remove_tool(name)
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        await self._library.follow_roster()
         if ctx.request_id is None:
             if ctx.method == "notifications/initialized":
                 self._session(ctx)  # the first moment at which a connection can be told from others
@@ -94,19 +100,32 @@ class SkillsMiddleware:
 
     def _session(self, ctx: Context) -> Session:
         if ctx.request is None:  # stdio: the process is the session
-            if self._process is None:
-                self._process = Session(self._library, self._local_viewer)
+            self._process = self._kept_or_new(self._process, ctx)
             return self._process
 
         handshake = ctx.session.client_params
         has_id = "mcp-session-id" in ctx.request.headers or "session_id" in ctx.request.query_params
         if handshake is None or not has_id:
-            return self._shared.current(self._remote_viewer)
+            return self._shared.current(self._viewer(ctx))
         connection = id(handshake)  # it cannot be hashed
+        session = self._kept_or_new(self._connections.get(connection), ctx)
         if connection not in self._connections:
-            self._connections[connection] = Session(self._library, self._remote_viewer)
             weakref.finalize(handshake, self._connections.pop, connection)
-        return self._connections[connection]
+        self._connections[connection] = session
+        return session
+
+    def _kept_or_new(self, session: Session | None, ctx: Context) -> Session:
+        """A session lasts only while its client stays in the same groups."""
+        if session and (not self._groups_of or session.viewer.groups == self._viewer(ctx).groups):
+            return session
+        return Session(self._library, self._viewer(ctx))
+
+    def _viewer(self, ctx: Context) -> Viewer:
+        library = self._library
+        viewer = library.local_viewer if ctx.request is None else library.remote_viewer
+        if self._groups_of:
+            viewer = viewer.in_groups(library.lineup.groups & set(many(self._groups_of(ctx))))
+        return fitted(viewer, library.options)
 
     def _advertised(self, result: Result, session: Session) -> Result:
         instructions = filter(None, (result.get("instructions"), session.instructions))

@@ -4,7 +4,6 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import anyio
 from mcp import types
 from mcp.server import CacheHint, Server
 from mcp.server.caching import CACHEABLE_METHODS
@@ -17,6 +16,7 @@ from mcp.server.subscriptions import (
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from opentelemetry import trace
 
+from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.library import Library
 from skills_mcp.protocol import completion, prompts, resources, tools
 from skills_mcp.protocol.extension import add_skills_extension
@@ -108,17 +108,24 @@ def _is_tracing() -> bool:
     return chosen or "OTEL_PYTHON_TRACER_PROVIDER" in os.environ
 
 
-async def publish_changes(library: Library, changes: SubscriptionBus) -> None:
-    """Until cancelled, say so on `changes` whenever what the lists show has changed."""
-    viewer = library.remote_viewer
-    shown = library.lists(viewer)
+async def publish_changes(
+    library: Library, viewer_now: Callable[[], Viewer], changes: SubscriptionBus
+) -> None:
+    """Until cancelled, say so on `changes` whenever what one client's lists show has changed.
+
+    So no one hears of a change to a skill that they may not have.
+    """
+    shown = library.lists(viewer_now()).version
+    next_change = library.next_change()
     while True:
-        if shown is library.lists(viewer):
-            await library.next_change().wait()
+        await next_change.wait()
+        next_change = library.next_change()
         before = shown
-        shown = library.lists(viewer)
-        same = await anyio.to_thread.run_sync(shown.shows_same_as, before)
-        del before  # or this task would keep it alive
-        if not same:
-            for event in (ToolsListChanged(), PromptsListChanged(), ResourcesListChanged()):
-                await changes.publish(event)
+        shown = library.lists(viewer_now()).version
+        if shown != before:
+            await announce_change(changes)
+
+
+async def announce_change(changes: SubscriptionBus) -> None:
+    for event in (ToolsListChanged(), PromptsListChanged(), ResourcesListChanged()):
+        await changes.publish(event)

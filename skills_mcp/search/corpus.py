@@ -1,6 +1,6 @@
 """What is searched: documents, each known by a number, its key."""
 
-from collections.abc import Awaitable, Callable, Hashable, KeysView, Mapping, Sequence
+from collections.abc import Awaitable, Callable, KeysView, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -44,8 +44,8 @@ class Corpus(Generic[S]):
     """The documents that one search is among. Corpora share their shelves, and so cost little."""
 
     shelves: Sequence[S]
-    audience: Hashable
-    """Whom it is for. A `Search` knows which audience may have everything."""
+    is_whole: bool
+    """If not, it is for someone who may not have all, and is ranked as if nothing else existed."""
 
     def all_keys(self) -> set[int]:
         return keys_of(self.shelves)

@@ -4,7 +4,6 @@ import logging
 import math
 import time
 import weakref
-from collections.abc import Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
@@ -35,13 +34,10 @@ class Search:
 
     It has up to two indexes, which all corpora share. A large library has what may be saved in
     the one on disk, as do other processes of the same `name`. All else is in the one in memory.
-
-    A corpus for the `owner` is whole. Any other is ranked as if nothing else were indexed.
     """
 
-    def __init__(self, name: str, owner: Hashable) -> None:
+    def __init__(self, name: str) -> None:
         self._name = name
-        self._owner = owner
         self._on_disk: TextIndex | None = None
         self._in_memory: TextIndex | None = None
         self._disk_works = True
@@ -62,7 +58,7 @@ class Search:
             self._wanted.set()
 
     def _take_note_of(self, corpus: Corpus[Shelf]) -> None:
-        if corpus.audience == self._owner:
+        if corpus.is_whole:
             self._whole_corpora.add(corpus)
         if sum(len(shelf.keys) for shelf in corpus.shelves if shelf.may_be_saved) >= LARGE:
             self._is_large = True
@@ -78,10 +74,9 @@ class Search:
             await self._wait_until_complete(corpus, patience)
         complete = self._has_all_of(corpus)
         readers = [index.reader for index in self._indexes()]
-        is_whole = corpus in self._whole_corpora
         uses_disk = self._on_disk is not None
         try:
-            scores = await in_thread(best_scores, readers, corpus, query, limit, is_whole)
+            scores = await in_thread(best_scores, readers, corpus, query, limit, corpus.is_whole)
         except IndexBroken as error:
             if not uses_disk:
                 raise

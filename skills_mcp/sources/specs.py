@@ -15,7 +15,14 @@ from skills_mcp.sources.folder.scanning.contents import ARCHIVE_SUFFIXES
 from skills_mcp.sources.folder.source import FolderSource
 from skills_mcp.sources.git import pages
 from skills_mcp.sources.source import Source
-from skills_mcp.sources.spellings import SERVER_PREFIX, TOKEN_VARIABLE, Kind, is_remote, kind_of
+from skills_mcp.sources.spellings import (
+    SERVER_PREFIX,
+    TOKEN_VARIABLE,
+    Kind,
+    is_remote,
+    is_team_file,
+    kind_of,
+)
 
 SourceLike: TypeAlias = str | os.PathLike[str] | Source | SkillSource
 
@@ -49,7 +56,7 @@ def path_in_url(url: str) -> str:
 
 
 def local_path(spec: str | os.PathLike[str]) -> str:
-    """The absolute path of a folder or archive. Raises `ValueError` if there is none."""
+    """The absolute path of a folder, archive or team file. Raises `ValueError` if there is none."""
     text = os.fspath(spec)
     if text.startswith("file://"):
         text = path_in_url(text)
@@ -60,11 +67,11 @@ def local_path(spec: str | os.PathLike[str]) -> str:
             # It is not fetched: a mistyped folder must not serve a stranger's skills.
             message += f" For the repository on GitHub, write github:{text}"
         raise ValueError(message)
-    if os.path.isdir(path) or path.lower().endswith(ARCHIVE_SUFFIXES):
+    if os.path.isdir(path) or path.lower().endswith(ARCHIVE_SUFFIXES) or is_team_file(path):
         return path
     if is_skill_file(os.path.basename(path)):
         return os.path.dirname(path)
-    raise ValueError(f"{text} is not a folder, a .zip or .skill archive, or a URL.")
+    raise ValueError(f"{text} is not a folder, a .zip or .skill archive, a .toml file or a URL.")
 
 
 def open_sources(specs: Iterable[SourceLike], refresh: float) -> list[Source]:
@@ -74,25 +81,34 @@ def open_sources(specs: Iterable[SourceLike], refresh: float) -> list[Source]:
     """
     specs = list(specs)
     token = _token_for_the_only_server(specs)
-    sources = [_open_source(spec, refresh, token) for spec in specs]
+    sources = [open_source(spec, refresh, token if _is_server(spec) else "") for spec in specs]
     return sources or [FolderSource(folder, optional=True) for folder in default_folders()]
+
+
+def _is_server(spec: SourceLike) -> bool:
+    return isinstance(spec, str) and kind_of(spec) is Kind.SERVER
 
 
 def _token_for_the_only_server(specs: list[SourceLike]) -> str:
     """Of two servers, one would be sent the other's token."""
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    servers = {spec for spec in specs if isinstance(spec, str) and kind_of(spec) is Kind.SERVER}
-    if not token or not servers:
-        return ""
-    if len(servers) > 1:
+    servers = set(filter(_is_server, specs))
+    if len(servers) == 1:
+        return token_in(TOKEN_VARIABLE)
+    if servers and os.environ.get(TOKEN_VARIABLE, "").strip():
         log.warning("%s is not used, since there is more than one mcp+ source.", TOKEN_VARIABLE)
-        return ""
+    return ""
+
+
+def token_in(variable: str) -> str:
+    """Empty if it is not set. Raises `ValueError`."""
+    token = os.environ.get(variable, "").strip()
     if not token.isascii() or not token.isprintable():
-        raise ValueError(f"{TOKEN_VARIABLE} has characters that a token cannot have.")
+        raise ValueError(f"{variable} has characters that a token cannot have.")
     return token
 
 
-def _open_source(spec: SourceLike, refresh: float, token: str) -> Source:
+def open_source(spec: SourceLike, refresh: float, token: str) -> Source:
+    """`token` is for a remote. Raises `ValueError`."""
     match spec:
         case str() if is_remote(spec):
             return _open_remote(spec, refresh, token)

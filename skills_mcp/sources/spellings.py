@@ -3,6 +3,7 @@
 import enum
 import os
 import re
+from typing import TypeGuard
 
 from skills_mcp.format import lazy
 from skills_mcp.sources.git import pages
@@ -33,12 +34,12 @@ class Kind(enum.Enum):
     SERVER = enum.auto()
 
 
-def kind_of(spec: str) -> Kind:
+def kind_of(spec: str, *, look_on_disk: bool = True) -> Kind:
     if _SERVER_URL.match(spec):
         return Kind.SERVER
     if _GIT_URL.match(spec):
         return _kind_of_url(spec)
-    if os.path.exists(spec):  # a folder may well be named github.com
+    if look_on_disk and os.path.exists(spec):  # a folder may well be named github.com
         return Kind.LOCAL
     if pages.lacks_scheme(spec):
         return _kind_of_url(pages.in_full(spec))
@@ -47,8 +48,15 @@ def kind_of(spec: str) -> Kind:
     return Kind.LOCAL
 
 
-def is_remote(spec: str) -> bool:
-    return kind_of(spec) is not Kind.LOCAL
+def is_remote(spec: str, *, look_on_disk: bool = True) -> bool:
+    return kind_of(spec, look_on_disk=look_on_disk) is not Kind.LOCAL
+
+
+def is_team_file(spec: object) -> TypeGuard[str | os.PathLike[str]]:
+    if not isinstance(spec, str | os.PathLike):
+        return False
+    text = os.fspath(spec)
+    return text.lower().endswith(".toml") and not is_remote(text) and not os.path.isdir(text)
 
 
 def is_git(spec: str) -> bool:

@@ -6,11 +6,15 @@ Nothing here imports `mcp`, so a command can check its options before it pays fo
 import ipaddress
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from skills_mcp.format.text import many
+
+if TYPE_CHECKING:
+    from starlette.requests import Request
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 _EVERY_ADDRESS = ("0.0.0.0", "::", "")
@@ -86,6 +90,10 @@ class Network:
     """Anyone who can reach the server may read every skill."""
     token: str | None = field(default_factory=token_from_environment, repr=False)
     oauth: OAuth | None = None
+    named_tokens: bool = False
+    """Clients need one of a team file's tokens. They do anyway, once the file has one."""
+    groups_of: "Callable[[Request], Iterable[str]] | None" = None
+    """For an application that mounts this one and knows its users: the groups of a request."""
     public_url: str | None = None
     """Where clients find this app, without /mcp. It is the base of download links."""
     link_key: str | None = field(default_factory=_link_key_from_environment, repr=False)
@@ -112,7 +120,7 @@ class Network:
             _check_public_url(self.public_url)
             public_host = urlsplit(self.public_url).netloc
             object.__setattr__(self, "allow_hosts", [*self.allow_hosts, public_host])
-        if not (self.token or self.oauth or self.public):
+        if not (self.token or self.oauth or self.named_tokens or self.public):
             self._check_only_loopback()
 
     def _check_only_loopback(self) -> None:
@@ -120,8 +128,8 @@ class Network:
             if not is_loopback(name):
                 raise ValueError(
                     f"{name or 'That address'} is not loopback, so others could read every skill. "
-                    "Set SKILLS_MCP_TOKEN, set up OAuth, or allow it with --public "
-                    "(in Python, public=True)."
+                    "Set SKILLS_MCP_TOKEN, add a token to a team file, set up OAuth, or allow it "
+                    "with --public (in Python, public=True)."
                 )
 
     def host_patterns(self) -> list[str]:

@@ -2,13 +2,12 @@
 
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import anyio
 
 from skills_mcp.catalog.library import open_library
-from skills_mcp.catalog.options import Options
-from skills_mcp.sources.source import Source
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.transport.network import Network
 from skills_mcp.transport.signals import on_stop_signal
 from skills_mcp.transport.stdio.pipes import standard_pipes
@@ -17,31 +16,24 @@ from skills_mcp.transport.stdio.serving import serve_stdio
 _LOOP_OPTIONS = {"use_uvloop": sys.platform != "win32"}
 
 
-def run(
-    sources: Sequence[Source],
-    options: Options,
-    network: Network | None,
-    on_ready: Callable[[], None],
-) -> None:
+def run(roster: Roster, network: Network | None, on_ready: Callable[[], None]) -> None:
     """Serve over stdio, or with `network` over HTTP, until told to stop.
 
     Raises `OSError` if it cannot start.
     """
     if network is None:
-        anyio.run(_run_stdio, sources, options, on_ready, backend_options=_LOOP_OPTIONS)
+        anyio.run(_run_stdio, roster, on_ready, backend_options=_LOOP_OPTIONS)
         return
 
     # Imported here, so that a launch over stdio does not pay for them.
     from skills_mcp.transport.http.app import SkillsApp
     from skills_mcp.transport.http.listening import listen, serve_http
 
-    app = SkillsApp(sources, options, network)
+    app = SkillsApp(roster, network)
     anyio.run(serve_http, app, network, listen(network), on_ready, backend_options=_LOOP_OPTIONS)
 
 
-async def _run_stdio(
-    sources: Sequence[Source], options: Options, on_ready: Callable[[], None]
-) -> None:
+async def _run_stdio(roster: Roster, on_ready: Callable[[], None]) -> None:
     life = anyio.CancelScope()
     async with standard_pipes() as pipes:
 
@@ -50,6 +42,6 @@ async def _run_stdio(
             pipes.stop_writing()
 
         with life, on_stop_signal(stop):
-            async with open_library(sources, options) as library:
+            async with open_library(roster) as library:
                 on_ready()
                 await serve_stdio(library, pipes)

@@ -2,18 +2,15 @@
 
 import json
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 import httpx2
 import pytest
 
 from skills_mcp import Network, OAuth, Options
-from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.session.downloading import Grant
 from skills_mcp.transport.http.downloads.keys import LinkKeys
 from skills_mcp.transport.http.downloads.links import Links
 from skills_mcp.transport.http.router import SignedRoute
-from skills_mcp.transport.http.viewers import Viewers
 from tests.downloads.fetching import SCRIPT, fetch, link_in, load, members_of, move_clock
 from tests.harness import http_server, post_modern, skill
 from tests.transport.in_process import served
@@ -84,38 +81,27 @@ async def test_holder_of_the_token_can_make_no_link_for_more_than_it_has(root, m
     """It knows the token and this code, and has a cache of its own."""
     async with served(root, Options(exclude=["b"]), token="s3cret") as server:
         version = version_in(link_in(await load(server, "a", BEARER)))
-        common = Rules(exclude=("b",))
         monkeypatch.setenv("SKILLS_MCP_CACHE_DIR", str(root.parent / "its-own-cache"))
-        links = Links(Network(token="s3cret"), common)
-        assert await status_of(server, links.make(Grant("a", version, common))) == 200
+        settings = (Network(token="s3cret"), server.library.roster)
+        links = Links(*settings)
+        assert await status_of(server, links.make(Grant("a", version))) == 200
 
         excluded, missing = [
-            await fetch(server, links.make(Grant(name, version, common))) for name in ("b", "c")
+            await fetch(server, links.make(Grant(name, version))) for name in ("b", "c")
         ]
         assert excluded.status_code == 404
         assert excluded.text.replace('"b"', '"c"') == missing.text
-        assert await status_of(server, links.make(Grant("a", version, Rules()))) == 403
+        as_member = Grant("a", version, frozenset(["finance"]))
+        assert await status_of(server, links.make(as_member)) == 403
 
         with monkeypatch.context() as patch:
-            known = LinkKeys(Network(token="s3cret")).key(is_for_everyone=True)
+            known = LinkKeys(*settings).key(is_for_everyone=True)
             patch.setattr(LinkKeys, "key", lambda *_, **__: known)
-            with_other_rules = links.make(Grant("a", version, Rules()))
+            with_a_group = links.make(as_member)
             move_clock(patch, 86400)
-            lasting = links.make(Grant("a", version, common))
-        assert await status_of(server, with_other_rules) == 403
+            lasting = links.make(Grant("a", version))
+        assert await status_of(server, with_a_group) == 403
         assert await status_of(server, lasting) == 410
-
-
-async def test_link_carries_a_viewers_own_rules_and_not_the_servers(root, monkeypatch):
-    options = Options(exclude=["hidden-name"])
-    async with served(root, options) as first, served(root, options) as second:
-        assert ".." in link_in(await load(first, "a"))
-        plain = first.library.remote_viewer
-        narrow = replace(plain, rules=replace(plain.rules, exclude=("inner",)))
-        with monkeypatch.context() as patch:
-            patch.setattr(Viewers, "of", lambda *_: narrow)
-            link = link_in(await load(first, "a"))
-        assert list(members_of(await fetch(second, link))) == ["SKILL.md", "scripts/run.py"]
 
 
 @asynccontextmanager

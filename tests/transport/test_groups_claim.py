@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 import pytest
 from starlette.responses import JSONResponse
 
-from skills_mcp import Network, OAuth
+from skills_mcp import Network, OAuth, Options
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.transport.http.auth.guard import require_token
 from skills_mcp.transport.http.auth.tokens import current_caller
 from tests.transport.in_process import client_of, hosted
@@ -34,7 +35,7 @@ async def tell_groups(scope, receive, send):
 async def asking_for_groups(**oauth):
     async with Issuer().running() as issuer:
         network = Network(oauth=OAuth(issuer=issuer.url, resource=RESOURCE, **oauth))
-        guarded = require_token(tell_groups, network)
+        guarded = require_token(tell_groups, network, Roster.of([], Options()))
 
         async def app(scope, receive, send):
             if scope["type"] == "http":

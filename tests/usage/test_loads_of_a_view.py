@@ -1,12 +1,9 @@
 """What a viewer may be told of loads."""
 
-from dataclasses import replace
-
 from skills_mcp import Session
-from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.counted import loads_in, loads_of
 from skills_mcp.usage.counts import date_of, today
-from tests.harness import library_of, skill, view_of
+from tests.harness import library_of, skill, team_file, view_of
 
 
 def most_used(loads):
@@ -34,11 +31,12 @@ async def test_every_day_has_its_loads_and_the_most_used_come_first(root, tmp_pa
 async def test_a_hidden_namesakes_loads_show_on_no_other_skill(root, tmp_path):
     skill(root, "finance/report", "The books.")
     skill(root, "sales/report", "The deals.")
-    async with library_of(root, usage=tmp_path / "usage.db") as library:
-        member = Session(library, library.remote_viewer)
+    team = team_file(root, {"from": "finance", "groups": ["finance"]}, {"from": "sales"})
+    async with library_of(team, usage=tmp_path / "usage.db") as library:
+        member = Session(library, library.remote_viewer.in_groups(["finance"]))
         assert "The books." in (await member.load("report")).text
-        view = library.view(replace(library.remote_viewer, rules=Rules(exclude=("finance",))))
-        assert view.by_id["report"].entry.path == "sales/report"
+        view = view_of(library)
+        assert view.by_id["report"].source == 1
         loads = await loads_in(library, view, 2)
         assert not loads.most_used
         assert not any(count for _, count in loads.daily)

@@ -34,7 +34,8 @@ class Root(NamedTuple):
 
 def roots_of(labels: Sequence[str]) -> list[Root]:
     parts = [list(filter(None, _plain(label).split("/"))) for label in labels]
-    uses = Counter(folder for folders in parts for folder in set(folders))
+    distinct = set(map(tuple, parts))  # a team file may name one source several times
+    uses = Counter(folder for folders in distinct for folder in set(folders))
     roots = []
     for label, folders in zip(labels, parts, strict=True):
         telling = [at for at, folder in enumerate(folders) if uses[folder] == 1]
@@ -76,12 +77,14 @@ class Glob:
     | `**/private/**`    | at or below any folder of that name                                 |
     """
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, start: str = "") -> None:
+        """`start` is the folder that a path is from, if that is not the working folder."""
         self.text = text
+        self._start = start
         plain = _plain(text).removeprefix("./").removesuffix("/skill.md").rstrip("/")
         self._names_a_path = "/" in plain
         self._whole = _pattern([plain])
-        self._on_disk = _pattern(_absolute_forms(ordinary_spelling(text)))
+        self._on_disk = _pattern(_absolute_forms(ordinary_spelling(text), start))
         self._folder: re.Pattern[str] | None = None
         folder, _, name = plain.partition("/")
         self._name = _pattern([name])
@@ -108,7 +111,7 @@ class Glob:
         """Whether it is the plain path of a folder on disk that `matches_folder` takes."""
         if not root.path:
             return False
-        for start in (root.path, os.getcwd()):
+        for start in (root.path, self._start or os.getcwd()):
             folder = os.path.abspath(os.path.join(start, os.path.expanduser(self.text)))
             path = relative_to(folder, root.path)
             if path and os.path.isdir(folder) and self.matches_folder(path, root):
@@ -142,7 +145,7 @@ def _any_match(pattern: re.Pattern[str] | None, texts: Iterable[str]) -> bool:
     return pattern is not None and any(map(pattern.match, filter(None, texts)))
 
 
-def _absolute_forms(glob: str) -> list[str]:
+def _absolute_forms(glob: str, folder: str) -> list[str]:
     """A glob that could be a path on this machine, as typed and with its links resolved."""
     glob = glob.replace("\\", "/")
     if "/" not in glob.rstrip("/") or _WILDCARD.match(glob) or "\0" in glob:
@@ -153,9 +156,9 @@ def _absolute_forms(glob: str) -> list[str]:
     forms = set()
     for resolve in (os.path.abspath, os.path.realpath):
         # The working folder, or one that a link leads to, may have brackets in its name.
-        start = globbing.escape(resolve(fixed or os.path.dirname(path[:1])))
+        start = globbing.escape(resolve(os.path.join(folder, fixed or os.path.dirname(path[:1]))))
         forms.add(os.path.normpath(os.path.join(start, path[len(fixed) :].lstrip("/"))))
-        forms.add(resolve(path))
+        forms.add(resolve(os.path.join(folder, path)))
     return [_plain(form).removesuffix("/skill.md") for form in forms]
 
 

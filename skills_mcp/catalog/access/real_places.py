@@ -1,6 +1,7 @@
 """Where skills that are reached through links really lie, so that a link is no way round a rule.
 
 Only exclusion carries over. Whoever includes a link by its own name means what it leads to.
+A source that is for everyone gets nothing by a link that a source with groups serves.
 """
 
 import os
@@ -9,26 +10,32 @@ from functools import cached_property
 from typing import NamedTuple
 
 from skills_mcp.catalog.access.globs import Root, entry_for_folder
-from skills_mcp.catalog.access.rules import Rules
-from skills_mcp.catalog.snapshot import Snapshot
+from skills_mcp.catalog.access.rules import Claim, Rules
+from skills_mcp.catalog.roster import Lineup
 from skills_mcp.format.paths import ancestors, join
-from skills_mcp.sources.source import Entry
+from skills_mcp.sources.source import Entry, Listing
 
 
 class _Spot(NamedTuple):
     source: int | None
     """The position of the source that holds it, if one does."""
-    root: Root
+    rules: Rules
     path: str
 
 
 class RealPlaces:
-    """Judges `Entry.real_places` by the rules. It lives as long as a view."""
+    """Judges `Entry.real_places` by the rules. It lives as long as a snapshot."""
 
-    def __init__(self, snapshot: Snapshot, roots: Sequence[Root], rules: Rules) -> None:
-        self._snapshot = snapshot
-        self._roots = roots
+    def __init__(self, lineup: Lineup, rules: Sequence[Rules], listings: Sequence[Listing]) -> None:
+        self._lineup = lineup
         self._rules = rules
+        self._listings = listings
+        self._any_has_groups = bool(lineup.groups)
+
+    def has_rules_for(self, source: int) -> bool:
+        """If not, it allows whatever that source's links lead to."""
+        is_for_everyone = not self._lineup.terms[source].groups
+        return self._rules[source].excludes_some or (is_for_everyone and self._any_has_groups)
 
     def allow(self, source: int, entry: Entry) -> bool:
         return all(map(self._allows_spot, self._spots(source, entry)))
@@ -36,15 +43,14 @@ class RealPlaces:
     def allow_every_skill(self) -> bool:
         return all(
             self.allow(source, entry)
-            for source, listing in enumerate(self._snapshot.listings)
+            for source, listing in enumerate(self._listings)
             for entry in listing.entries
         )
 
     def allow_folder(self, source: int, entry: Entry, folder: str) -> bool:
         """For any folder within a skill."""
         return all(
-            self._rules.allow_folder(join(spot.path, folder), spot.root)
-            for spot in self._spots(source, entry)
+            spot.rules.allow_folder(join(spot.path, folder)) for spot in self._spots(source, entry)
         )
 
     def _allows_spot(self, spot: _Spot) -> bool:
@@ -52,37 +58,49 @@ class RealPlaces:
         for folder in (spot.path, *ancestors(spot.path)):
             owner = self._entries.get((spot.source, folder))
             if owner:
-                return self._rules.allow_as_files(owner, spot.root)
-            if folder and not self._rules.allow_as_files(entry_for_folder(folder), spot.root):
+                return spot.rules.allow_as_files(owner)
+            if folder and not spot.rules.allow_as_files(entry_for_folder(folder)):
                 return False
         return True
 
     def _spots(self, source: int, entry: Entry) -> Iterator[_Spot]:
-        if not self._rules.exclude:
+        if not self.has_rules_for(source):
             return
+        rules = self._rules[source]
         for place in entry.real_places:
             if not os.path.isabs(place):
-                yield _Spot(source, self._roots[source], place)
+                yield _Spot(source, rules, place)
                 continue
             folder, _, name = place.rpartition("/")
-            yield _Spot(None, Root(folder, folders=(), telling_folders=()), name)
+            root = Root(folder, folders=(), telling_folders=())
+            yield _Spot(None, Rules(root, rules.choices), name)
             for real_root in (place, *ancestors(place)):
                 for other in self._sources_by_real_root.get(real_root, ()):
                     path = place.removeprefix(real_root).lstrip("/")
-                    yield _Spot(other, self._roots[other], path)
+                    yield _Spot(other, self._rules_within(other, source), path)
+
+    def _rules_within(self, other: int, source: int) -> Rules:
+        """A source's rules, for where one of its links leads into another source."""
+        if other == source:
+            return self._rules[source]
+        terms = self._lineup.terms
+        claims = []
+        if terms[other].groups and not terms[source].groups:
+            claims.append(Claim(self._rules[other].own()))
+        return Rules(self._rules[other].root, self._rules[source].choices, claims)
 
     @cached_property
     def _entries(self) -> dict[tuple[int | None, str], Entry]:
         return {
             (source, entry.path): entry
-            for source, listing in enumerate(self._snapshot.listings)
+            for source, listing in enumerate(self._listings)
             for entry in listing.entries
         }
 
     @cached_property
     def _sources_by_real_root(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
-        for position, source in enumerate(self._snapshot.sources):
+        for position, source in enumerate(self._lineup.sources):
             if os.path.isabs(source.label):
                 real = os.path.realpath(source.label).replace(os.sep, "/")
                 found.setdefault(real, []).append(position)

@@ -1,53 +1,149 @@
-"""Which skills a viewer may have. A new rule on whole skills is a field here, used in `allow`."""
+"""Which skills of a source are served at all. A new rule on whole skills is used in `allow`."""
 
+import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
-from skills_mcp.catalog.access.globs import Glob, Root, Subject
+from msgspec import structs
+
+from skills_mcp.catalog.access.globs import Glob, Root, Subject, roots_of
+from skills_mcp.catalog.roster import Globs, Lineup
+from skills_mcp.format.paths import join, relative_to
+from skills_mcp.format.text import fold
 from skills_mcp.sources.source import Entry
 
+# "https://" or "git@", which differ between spellings of one repository.
+_WAY_TO_A_HOST = re.compile(r"\A(?:[\w+]+://)?(?:[^/@]*@)?")
 
-@dataclass(frozen=True)
+
+class Choice(NamedTuple):
+    """Some `Globs`, ready to match."""
+
+    include: Sequence[Glob]
+    exclude: Sequence[Glob]
+
+    @classmethod
+    def of(cls, globs: Globs) -> "Choice":
+        include = [Glob(text, globs.folder) for text in globs.include]
+        exclude = [Glob(text, globs.folder) for text in globs.exclude]
+        return cls(include, exclude)
+
+
+class Claim(NamedTuple):
+    """What a source with groups serves from the same place as a source that is for everyone.
+
+    Of the two ways between their roots, one at least is empty.
+    """
+
+    rules: "Rules"
+    """Those of the source with groups."""
+    way_to_it: str = ""
+    way_from_it: str = ""
+
+    def holds(self, entry: Entry) -> bool:
+        path = self._own_path(entry.path)
+        return path is not None and self.rules.allow(structs.replace(entry, path=path))
+
+    def holds_folder(self, path: str) -> bool:
+        return not self.rules.includes_some and self._own_path(path) is not None
+
+    def _own_path(self, path: str) -> str | None:
+        if self.way_to_it:
+            return relative_to(fold(path), self.way_to_it, separator="/")
+        return join(self.way_from_it, path)
+
+
 class Rules:
-    """A value: viewers with equal rules share one view. Exclusion wins over inclusion."""
+    """Those of one source, for every viewer. They live as long as a lineup.
 
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+    A skill must pass each choice, and exclusion wins over inclusion.
+    """
 
-    @cached_property
-    def allow_all(self) -> bool:
-        """Callers then skip their checks. It takes in any new field, so none can be skipped."""
-        return self == Rules()
+    def __init__(self, root: Root, choices: Sequence[Choice], claims: Sequence[Claim] = ()) -> None:
+        self.root = root
+        self.choices = choices
+        self._claims = claims
+        self._excluded = [glob for choice in choices for glob in choice.exclude]
+        self._included = [choice.include for choice in choices if choice.include]
+        self.excludes_some = bool(self._excluded or claims)
+        self.includes_some = bool(self._included)
+        self.allow_all = not self.excludes_some and not self.includes_some
+        """Callers then skip their checks."""
 
-    def allow(self, entry: Entry, root: Root) -> bool:
+    def allow(self, entry: Entry) -> bool:
         if self.allow_all:
             return True
-        subject = Subject(entry, root)
-        if _any_matches(self._excluded, subject):
-            return False
-        return not self.include or _any_matches(self._included, subject)
+        subject = Subject(entry, self.root)
+        is_included = all(_any_matches(globs, subject) for globs in self._included)
+        return is_included and not self._excludes(subject)
 
-    def allow_as_files(self, entry: Entry, root: Root) -> bool:
+    def allow_as_files(self, entry: Entry) -> bool:
         """Like `allow`, but only exclusion counts.
 
         It is for what is reached through an allowed skill and is not served as a skill itself: an
         example SKILL.md among its files, or the place that a link leads to.
         """
-        return not _any_matches(self._excluded, Subject(entry, root))
+        return not self.excludes_some or not self._excludes(Subject(entry, self.root))
 
-    def allow_folder(self, path: str, root: Root) -> bool:
+    def allow_folder(self, path: str) -> bool:
         """For any folder within a skill."""
-        return not any(glob.matches_folder(path, root) for glob in self._excluded)
+        if any(glob.matches_folder(path, self.root) for glob in self._excluded):
+            return False
+        return not any(claim.holds_folder(path) for claim in self._claims)
 
-    @cached_property
-    def _included(self) -> list[Glob]:
-        return [Glob(text) for text in self.include]
+    def own(self) -> "Rules":
+        """With none but the source's own globs."""
+        return Rules(self.root, self.choices[:1])
 
-    @cached_property
-    def _excluded(self) -> list[Glob]:
-        return [Glob(text) for text in self.exclude]
+    def _excludes(self, subject: Subject) -> bool:
+        if _any_matches(self._excluded, subject):
+            return True
+        return any(claim.holds(subject.entry) for claim in self._claims)
 
 
 def _any_matches(globs: Sequence[Glob], subject: Subject) -> bool:
     return any(glob.matches(subject) for glob in globs)
+
+
+def rules_of(lineup: Lineup) -> tuple[Rules, ...]:
+    """One for each source. The source's own choice comes first among its choices."""
+    labels = [source.label for source in lineup.sources]
+    common = [Choice.of(globs) for globs in lineup.common]
+    own = [Choice.of(terms.globs) for terms in lineup.terms]
+    roots = roots_of(labels)
+    with_groups = [source for source, terms in enumerate(lineup.terms) if terms.groups]
+    addresses = [_address_of(label) for label in labels] if with_groups else []
+
+    all_rules = []
+    for source, terms in enumerate(lineup.terms):
+        claims = []
+        for other in () if terms.groups else with_groups:
+            claim = _claim(Rules(roots[other], [own[other]]), addresses[other], addresses[source])
+            if claim:
+                claims.append(claim)
+        all_rules.append(Rules(roots[source], [own[source], *common], claims))
+    return tuple(all_rules)
+
+
+def _claim(rules: Rules, address: str, open_address: str) -> Claim | None:
+    """A source with groups keeps what it singles out, by a deeper folder or by `include`.
+
+    One that takes all that the open source has, and more, claims nothing: it is the members' larger
+    share of the same place.
+    """
+    way_to_it = relative_to(address, open_address, separator="/")
+    if way_to_it:
+        return Claim(rules, way_to_it=way_to_it)
+    way_from_it = relative_to(open_address, address, separator="/")
+    if way_from_it is not None and rules.includes_some:
+        return Claim(rules, way_from_it=way_from_it)
+    return None
+
+
+def _address_of(label: str) -> str:
+    """The same for each spelling of a folder or a repository."""
+    if os.path.isabs(label):
+        return fold(os.path.realpath(label)).replace(os.sep, "/")
+    names = re.split("[/:]+", fold(_WAY_TO_A_HOST.sub("", label)))
+    return "/".join(name.removesuffix(".git") for name in names if name)

@@ -1,10 +1,10 @@
 """Who asks."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Self
 
 from skills_mcp.catalog.access.host_traits import CatalogPlace, OwnFolder, PromptShape
-from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.options import Options
 from skills_mcp.format.text import many
 
@@ -13,7 +13,8 @@ from skills_mcp.format.text import many
 class Viewer:
     """All that a reply may depend on, apart from the skills. A session has one for its life."""
 
-    rules: Rules
+    groups: frozenset[str] | None
+    """None for whoever has the sources anyway, and so may have them all."""
     is_local: bool
     """The client is on this machine, and so may be told its paths."""
     is_one_client: bool = True
@@ -30,11 +31,16 @@ class Viewer:
 
     @classmethod
     def of(cls, options: Options, *, is_local: bool) -> Self:
+        """One who is not local is in no group."""
         return cls(
-            rules=Rules(tuple(many(options.include)), tuple(many(options.exclude))),
+            groups=None if is_local else frozenset(),
             is_local=is_local,
             follows_listing=options.live_listing,
             catalog_chars=int(options.catalog_chars),
             page_bytes=int(options.page_bytes),
             pin=tuple(many(options.pin)),
         )
+
+    def in_groups(self, groups: Iterable[str]) -> Self:
+        """A member of just these."""
+        return replace(self, groups=frozenset(many(groups)))

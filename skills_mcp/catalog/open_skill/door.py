@@ -126,10 +126,11 @@ class OpenSkill:
 
     async def _still_allowed(self, raw: bytes) -> bytes:
         """An edit may have given the skill a name that the rules leave out."""
-        if not self.view.rules.allow_all:
+        rules = self.view.rules_of(self.served)
+        if not rules.allow_all:
             skill = self._parse(raw).skill
             entry = structs.replace(self.entry, name=skill.name, typed_name=skill.typed_name)
-            if not self.view.rules.allow(entry, self.view.root_of(self.served)):
+            if not rules.allow(entry):
                 raise NotFound(wording.deleted_skill(self.id, ()))
         return raw
 
@@ -181,7 +182,7 @@ class OpenSkill:
 
     async def _allowed_files(self, files: FileList) -> FileList:
         limits.check_file_count(len(files))
-        if self.view.rules.allow_all:
+        if not self.view.has_rules_for(self.served):
             return files
         await self.skill_file()  # which refuses a skill that was just renamed out of the rules
         left_out = await nested.left_out_files(self.view, self.served, files)
@@ -256,7 +257,7 @@ class OpenSkill:
 
     async def _allowed_content(self, path: str, data: bytes) -> bytes:
         files = await self.files()
-        if not files.complete and not self.view.rules.allow_all:
+        if not files.complete and self.view.has_rules_for(self.served):
             if await nested.leaves_out_unlisted(self.view, self.served, path):
                 raise NotFound(f"There is no file {quoted(path)}.")
         content.check_may_be_served(path, files.links.get(self._real_paths.get(path, path)), data)

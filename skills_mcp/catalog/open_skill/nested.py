@@ -83,18 +83,18 @@ def _allows_folder(view: View, skill: Served, folder: str) -> bool:
         return False
     if not view.real_places.allow_folder(skill.source, skill.entry, folder):
         return False
-    return view.rules.allow_folder(path, view.root_of(skill))
+    return view.rules_of(skill).allow_folder(path)
 
 
 async def _allows_nested_skill(view: View, skill: Served, file: str) -> bool:
-    root = view.root_of(skill)
+    rules = view.rules_of(skill)
     entry = entry_for_folder(join(skill.entry.path, file.rpartition("/")[0]))
     if not is_skill_file(file):
-        return view.rules.allow_as_files(entry, root)
+        return rules.allow_as_files(entry)
     try:
         document = read_skill(await view.source_of(skill).read(skill.entry, file), entry.folder)
     except SkillError:
-        return not view.rules.exclude  # its name cannot be known, and may be an excluded one
+        return not rules.excludes_some  # its name cannot be known, and may be an excluded one
     entry = structs.replace(
         entry,
         name=document.skill.name,
@@ -102,8 +102,8 @@ async def _allows_nested_skill(view: View, skill: Served, file: str) -> bool:
         plugin_name=skill.entry.plugin_name,
     )
     if document.declares_description:
-        return view.rules.allow(entry, root)
-    return view.rules.allow_as_files(entry, root)
+        return rules.allow(entry)
+    return rules.allow_as_files(entry)
 
 
 def _owner_of(view: View, skill: Served, target: str) -> Served | None:
@@ -115,6 +115,6 @@ def _owner_of(view: View, skill: Served, target: str) -> Served | None:
         if owner:
             return owner
         # It may be a skill that is newer than the view.
-        if not view.rules.allow_as_files(entry_for_folder(folder), view.root_of(skill)):
+        if not view.rules_of(skill).allow_as_files(entry_for_folder(folder)):
             return None
     return None

@@ -10,30 +10,40 @@ from skills_mcp.sources.source import Listing
 class Anchor:
     """Three things stay as they were when a session started, for as long as it lives:
 
-    its lists; the ids in them; and the version of each source that keeps its history.
+    its lists; the ids in them; and the version of each source that keeps its history. It starts
+    afresh only when a team file's edit changes the lineup.
     """
 
     def __init__(self, library: Library, viewer: Viewer) -> None:
         self._library = library
         self._viewer = viewer
-        self._lists = library.lists(viewer)
+        self._start()
+
+    def _start(self) -> None:
+        self._lineup = self._library.lineup
+        view = self._library.view(self._viewer)
+        self._lists = view.lists(self._viewer)
         self._versions: dict[int, Listing] = {}
         self._hold_versions()
-        library.views_in_use[self] = library.view(viewer)
+        self._library.views_in_use[self] = view
 
     @property
     def lists(self) -> Lists:
         if self._viewer.follows_listing:
             return self._library.lists(self._viewer)
+        if self._lineup is not self._library.lineup:
+            self._start()
         return self._lists
 
     async def view(self) -> View:
         """The library as it is now, but for the session's own versions and ids."""
         if self._viewer.follows_listing:
             return self._library.view(self._viewer)
-        in_use = self._library.views_in_use
-        view = in_use.get(self)
-        if view is None:
+        view = self._library.views_in_use.get(self)
+        while view is None or view.snapshot.lineup is not self._library.lineup:
+            if self._lineup is not self._library.lineup:
+                self._start()
+            in_use = self._library.views_in_use
             view = await self._new_view()
             in_use[self] = view
         return view
@@ -44,7 +54,7 @@ class Anchor:
         listings = tuple(self._versions.get(at, listing) for at, listing in enumerate(current))
         view = await self._library.view_with(self._viewer, listings, {})
         kept = view.ids_to_keep(self._lists)
-        if kept:
+        if kept and view.snapshot.lineup is self._library.lineup:
             return await self._library.view_with(self._viewer, listings, kept)
         return view
 

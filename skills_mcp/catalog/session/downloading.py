@@ -6,7 +6,6 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.download import kinds
 from skills_mcp.catalog.download.archive import Changed
@@ -29,7 +28,8 @@ class Grant(NamedTuple):
 
     skill_id: str
     version: str
-    rules: Rules
+    groups: frozenset[str] = frozenset()
+    """As few of the viewer's as give the skill this id."""
 
 
 class Downloads:
@@ -127,9 +127,21 @@ class Offers:
             return None  # the instructions are still worth having
         if only_if_needed and not found["needed"]:
             return None
-        grant = Grant(skill.id, found["version"], self._viewer.rules)
+        grant = Grant(skill.id, found["version"], _groups_needed(skill, self._viewer))
         link = links.link_for(grant)
         if link is None:
             return None
         links.downloads.given_to.setdefault(self._anchor, set()).add(grant)
         return Offer.of(skill.entry.name, grant.version, found["skill"], found["plugin"], link)
+
+
+def _groups_needed(skill: OpenSkill, viewer: Viewer) -> frozenset[str]:
+    """A user may be in hundreds, and the model has to copy the link."""
+    needed = set()
+    for source in skill.view.sources_behind_id(skill.served):
+        opening_it = skill.view.snapshot.lineup.terms[source].groups
+        if viewer.groups is not None:
+            opening_it &= viewer.groups
+        if opening_it:
+            needed.add(min(opening_it))
+    return frozenset(needed)

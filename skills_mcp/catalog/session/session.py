@@ -1,6 +1,6 @@
 """A session: lists that stay as they were, over skills that are fetched as they are now."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
@@ -32,6 +32,9 @@ from skills_mcp.format.text import quoted
 from skills_mcp.journal.records import Call, key_of
 from skills_mcp.sources.folder.looks import Looks
 from skills_mcp.usage.counts import Way
+
+_MOST_SHARED = 500
+"""Each holds a view, and each mix of groups needs one."""
 
 _Found = tuple[OpenSkill, Located]
 
@@ -100,6 +103,10 @@ class Session:
     def journal_id(self) -> str | None:
         """The name under which the journal, if there is one, has this session."""
         return self._tape.session_id
+
+    def for_member_of(self, groups: Iterable[str]) -> "Session":
+        """A new session on the same library, for someone who is in just these groups."""
+        return Session(self.library, self.viewer.in_groups(groups))
 
     async def view(self) -> View:
         """The skills that can be loaded now."""
@@ -249,5 +256,7 @@ class SharedSessions:
         session = self._sessions.get(viewer)
         if session is None:
             session = Session(self.library, replace(viewer, is_one_client=False))
+            if len(self._sessions) >= _MOST_SHARED:
+                del self._sessions[next(iter(self._sessions))]
             self._sessions[viewer] = session
         return session

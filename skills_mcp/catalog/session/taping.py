@@ -23,7 +23,7 @@ def tape_for(library: Library, viewer: Viewer, lists: Lists) -> Tape:
     for source in library.sources:
         recording = source.recording()
         if recording:
-            tape = Player(_playable(recording, library, viewer))
+            tape = Player(_playable(recording, library))
     if library.journal:
         listing_id = _record_lists(library, library.journal, viewer, lists)
         tape = Recorder(library.journal, listing_id, tape)
@@ -35,14 +35,14 @@ def replayed_catalog(library: Library, viewer: Viewer) -> str:
     """The catalog as it was recorded, if it would be made of the same skills and settings."""
     if not library.sources[0].recording():
         return ""
-    recording = _playable(library.sources[0].recording(), library, viewer)
+    recording = _playable(library.sources[0].recording(), library)
     answers = recording.get(catalog_call(viewer.catalog_chars, viewer.pin))
     return without_hidden(answers[0]["value"]) if answers else ""
 
 
-def _playable(recording: Recording, library: Library, viewer: Viewer) -> Recording:
+def _playable(recording: Recording, library: Library) -> Recording:
     """Answers that came from a whole view do not hold among other sources, or under new rules."""
-    if len(library.sources) == 1 and viewer.rules.allow_all:
+    if len(library.sources) == 1 and library.snapshot.rules[0].allow_all:
         return recording
     return {call: answers for call, answers in recording.items() if call[0] in _FROM_ONE_SKILL}
 

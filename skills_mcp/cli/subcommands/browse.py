@@ -21,8 +21,9 @@ from skills_mcp.transport.logs import set_up_logging
 @click.command("browse", short_help="Read and search skills in a web browser.")
 @flags.sources
 @flags.selection
+@flags.as_member
 @click.option("--no-open", is_flag=True, help="Only print the link.")
-def command(sources: tuple[str, ...], no_open: bool, **given: Any) -> None:
+def command(sources: tuple[str, ...], groups: tuple[str, ...], no_open: bool, **given: Any) -> None:
     """Show the skills in a web browser, until Ctrl-C. The link works only on this machine, and
     only for whoever has it.
 
@@ -36,7 +37,7 @@ def command(sources: tuple[str, ...], no_open: bool, **given: Any) -> None:
 
     set_up_logging("warning")
     options = Options(**given)
-    app = BrowsingApp(flags.opened(sources, options), options, _for_install(sources, options))
+    app = BrowsingApp(flags.opened(sources, options), groups, _for_install(sources, options))
     listener = listen(app.network)
     url = f"http://{app.network.host}:{listener.getsockname()[1]}{app.path}"
 

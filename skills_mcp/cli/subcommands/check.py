@@ -57,7 +57,7 @@ def command(
       skills-mcp check ./skills --diff
       skills-mcp check ./skills --strict --fix
     """
-    options = Options(**given)
+    options = Options(**flags.chosen(given))
     if diff and as_json:
         raise click.UsageError("--diff prints a diff, so it does not go with --json.")
     if diff:
@@ -94,6 +94,7 @@ async def _examine(library: Library) -> _Report:
     for source, problem in found:
         file = f"{roots[source]}/{problem.file}"
         problems.append(problem.at(file.removeprefix("./").rstrip("/")))
+    problems = list(dict.fromkeys(problems))  # a team file may name one source twice
     problems.sort(key=lambda problem: (problem.file, problem.line))
     problems += view.unused_globs(viewer)
     over_budget = budget_problem(view, viewer)

@@ -12,14 +12,18 @@ from skills_mcp.cli.reading import described, nothing_in, own_view, with_library
 @click.command("list", short_help="List the skills that would be served.")
 @flags.sources
 @flags.selection
+@flags.as_member
 @flags.as_json
-def command(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def command(
+    sources: tuple[str, ...], groups: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
     """List the skills that would be served.
 
     \b
     Examples:
       skills-mcp list
       skills-mcp list ./skills --exclude 'draft-*' --json
+      skills-mcp list team.toml --as finance
     """
 
     async def work(library: Library) -> None:
@@ -31,7 +35,7 @@ def command(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
         else:
             output.warn(nothing_in(view))
 
-    with_library(sources, Options(**options), work)
+    with_library(sources, Options(**options), work, groups=groups)
 
 
 def _row(skill: Served) -> tuple[str, str]:

@@ -24,9 +24,15 @@ from skills_mcp.cli.reading import described, own_view, with_library
     help="How many results.",
 )
 @flags.selection
+@flags.as_member
 @flags.as_json
 def command(
-    query: str, sources: tuple[str, ...], limit: int, as_json: bool, **options: Any
+    query: str,
+    sources: tuple[str, ...],
+    limit: int,
+    groups: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Find skills for a task, best first, as the model would. Put quotes around several words.
 
@@ -47,7 +53,7 @@ def command(
         else:
             output.say_table(map(_row, found), lines=3)
 
-    with_library(sources, Options(**options), work)
+    with_library(sources, Options(**options), work, groups=groups)
 
 
 def _described(view: View, match: Match) -> dict[str, Any]:

@@ -1,23 +1,25 @@
 import os
 import signal
 import sys
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.cli import flags
 from skills_mcp.cli.flags import setting
 from skills_mcp.cli.output import Failure, warn
 from skills_mcp.cli.tuning import defer_model_building, do_without_uvicorn, tune_for_serving
-from skills_mcp.format.text import decode
 from skills_mcp.hosts.table import HOSTS
 from skills_mcp.sources.head_start import HeadStart
-from skills_mcp.sources.source import Source
+from skills_mcp.sources.spellings import is_team_file
 from skills_mcp.transport.logs import set_up_logging
-from skills_mcp.transport.network import Network, OAuth, token_from_environment
+from skills_mcp.transport.network import Network, OAuth
+from skills_mcp.transport.settings import is_for_a_network, network_of
 
 _SECONDS = flags.Number(float, 0.001)
 
@@ -137,21 +139,27 @@ def command(ctx: click.Context, /, **given: Any) -> None:
     Examples:
       skills-mcp serve ./skills
       skills-mcp serve ./skills --transport http --port 8000
+      skills-mcp serve team.toml
       skills-mcp serve 'git@github.com:example/skills.git#main:skills'
     """
     # Until the server listens for these, there is nothing to clean up; and an exception could be
     # lost inside an import.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
-    over_network = given["transport"] != "stdio"
-    set_up_logging(given["log_level"], as_json=given["log_format"] == "json", loads=over_network)
-    if not over_network:
-        _check_stdio(ctx)
+    chosen = flags.chosen(given)
     try:
-        network = _network(given) if over_network else None
-        sources, options = _what_to_serve(ctx, given)
+        settings = _in_team_file(given["sources"]) | chosen
+        over_network = is_for_a_network(settings)
+        as_json = settings.get("log_format") == "json"
+        set_up_logging(settings.get("log_level", "info"), as_json=as_json, loads=over_network)
+        if not over_network:
+            _check_stdio(ctx)
+        roster = _what_to_serve(ctx, chosen, over_network)
+        network = None
+        if over_network:
+            network = network_of(settings, named_tokens=roster.has_had_tokens)
         head_start = HeadStart()
-        for source in sources:
+        for source in dict.fromkeys(roster.lineup.sources):
             source.start_early(head_start)
         head_start.begin()
         defer_model_building()
@@ -159,7 +167,7 @@ def command(ctx: click.Context, /, **given: Any) -> None:
             do_without_uvicorn()
         from skills_mcp.transport.running import run
 
-        run(sources, options, network, on_ready=tune_for_serving)
+        run(roster, network, on_ready=tune_for_serving)
     except ValueError as error:
         raise Failure(str(error)) from None
     except OSError as error:
@@ -181,75 +189,28 @@ def _check_stdio(ctx: click.Context) -> None:
         )
 
 
-def _what_to_serve(ctx: click.Context, given: dict[str, Any]) -> tuple[list[Source], Options]:
-    names = (
-        "catalog_chars",
-        "page_bytes",
-        "pin",
-        "include",
-        "exclude",
-        "live_listing",
-        "journal",
-        "usage",
-        "refresh",
-        "for_host",
-    )
-    chosen = {
-        name: given[name]
-        for name in names
-        if ctx.get_parameter_source(name) != ParameterSource.DEFAULT
-    }
-    if given["replay"]:
+def _in_team_file(sources: Sequence[str]) -> dict[str, Any]:
+    """What it has under [serve]. That is needed before anything can be logged."""
+    for source in filter(is_team_file, sources):
+        from skills_mcp.team.file import read_team_file
+
+        return dict(read_team_file(source).serve)
+    return {}
+
+
+def _what_to_serve(ctx: click.Context, chosen: dict[str, Any], over_network: bool) -> Roster:
+    names = [option.name for option in fields(Options)]
+    options = {name: chosen[name] for name in names if name in chosen}
+    sources = chosen.get("sources", ())
+    if chosen.get("replay"):
         from skills_mcp.journal.replay import ReplaySource
 
-        if ctx.get_parameter_source("sources") == ParameterSource.COMMANDLINE and given["sources"]:
+        if ctx.get_parameter_source("sources") == ParameterSource.COMMANDLINE and sources:
             raise click.UsageError("--replay takes the place of SOURCE.")
-        replay = ReplaySource(given["replay"], given["session"])
-        return [replay], Options(**(replay.settings | chosen))
-    if given["session"]:
+        replay = ReplaySource(chosen["replay"], chosen.get("session"))
+        return Roster.of([replay], Options(**(replay.settings | options)))
+    if chosen.get("session"):
         raise click.UsageError("--session goes with --replay.")
-    if given["transport"] != "stdio" and not given["sources"]:
+    if over_network and not sources:
         raise Failure("A network transport needs a SOURCE.")
-    options = Options(**chosen)
-    return flags.opened(given["sources"], options), options
-
-
-def _network(given: dict[str, Any]) -> Network:
-    return Network(
-        host=given["host"],
-        port=given["port"],
-        allow_hosts=given["allow_host"],
-        allow_origins=given["allow_origin"],
-        public=given["public"],
-        token=_token(given["token_file"]),
-        oauth=_oauth(given),
-        public_url=given["public_url"],
-        page=not given["no_page"],
-        stateless=given["stateless"],
-        max_sessions=given["max_sessions"],
-        idle_seconds=given["idle_seconds"],
-        client_seconds=given["client_seconds"],
-    )
-
-
-def _token(file: str | None) -> str | None:
-    if not file:
-        return token_from_environment()
-    content = Path(file).expanduser().read_bytes()
-    return decode(content, errors="replace").strip()
-
-
-def _oauth(given: dict[str, Any]) -> OAuth | None:
-    if not any(value for name, value in given.items() if name.startswith("oauth_")):
-        return None
-    if not (given["oauth_issuer"] and given["oauth_resource"]):
-        raise Failure("OAuth needs both --oauth-issuer and --oauth-resource.")
-    return OAuth(
-        issuer=given["oauth_issuer"],
-        resource=given["oauth_resource"],
-        audience=given["oauth_audience"],
-        scopes=given["oauth_scope"],
-        required_scopes=given["oauth_required_scope"],
-        jwks_url=given["oauth_jwks_url"],
-        groups_claim=given["oauth_groups_claim"] or OAuth.groups_claim,
-    )
+    return flags.opened(sources, Options(**options))

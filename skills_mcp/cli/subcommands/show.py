@@ -20,6 +20,7 @@ from skills_mcp.format.names import is_name
 @click.option("--cursor", metavar="TEXT", help="A later page.")
 @flags.page_bytes
 @flags.selection
+@flags.as_member
 def command(
     name: str,
     sources: tuple[str, ...],
@@ -27,6 +28,7 @@ def command(
     path: str | None,
     prompt: bool,
     cursor: str | None,
+    groups: tuple[str, ...],
     **options: Any,
 ) -> None:
     """Print just what the model gets when it loads a skill. NAME may also be the path of one.
@@ -55,4 +57,5 @@ def command(
             return f"[An image of type {reply.image_type}]"
         return reply.text
 
-    output.say_text(with_library(sources, Options(**options), work, quiet=True))
+    chosen = Options(**flags.chosen(options))
+    output.say_text(with_library(sources, chosen, work, quiet=True, groups=groups))

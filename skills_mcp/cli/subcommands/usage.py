@@ -14,7 +14,7 @@ from skills_mcp.cli.reading import own_view, short_path, with_library
 from skills_mcp.format.paths import join
 from skills_mcp.format.text import count
 from skills_mcp.sources.specs import local_path
-from skills_mcp.sources.spellings import is_remote
+from skills_mcp.sources.spellings import is_remote, is_team_file
 from skills_mcp.usage.counts import KEPT_DAYS, OTHERS, Failure, Way, first_of_last
 from skills_mcp.usage.reading import Unavailable
 from skills_mcp.usage.report import Failed, Query, Report, Skills, Used, report_of
@@ -90,6 +90,10 @@ def _is_source(word: str) -> bool:
 
 def _files_named_by(specs: Sequence[str]) -> list[str]:
     file = os.environ.get(flags.variable_for("usage"))
+    if not file and any(map(is_team_file, specs)):
+        file = flags.opened(specs, Options()).settings.get("usage")
+        if not file:
+            raise output.Failure('The team file counts nothing. Add usage = "usage.db" to [serve].')
     if not file:
         raise click.UsageError("Give a file that serve --usage has written.")
     return [file]

@@ -72,7 +72,7 @@ async def _survey(library: Library, index: bool) -> Survey:
         failed=list(_failed(view)),
         out_of_reach=list(_out_of_reach(view)),
         unused_globs=view.unused_globs(library.local_viewer),
-        folders=list(filter(os.path.isabs, labels)),
+        folders=list(dict.fromkeys(filter(os.path.isabs, labels))),
     )
 
 

@@ -1,23 +1,22 @@
 """The HTTP app: its routes, and what runs behind them."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import cached_property
 
 import anyio
-from mcp.server.subscriptions import InMemorySubscriptionBus
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.library import Library, open_library
-from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.catalog.session.downloading import linker
 from skills_mcp.catalog.session.session import Session, SharedSessions
 from skills_mcp.protocol.handlers import Context
-from skills_mcp.protocol.server import build_server, publish_changes
-from skills_mcp.sources.source import Source
+from skills_mcp.protocol.server import build_server
 from skills_mcp.transport.conversation import given_session
 from skills_mcp.transport.http.auth.guard import metadata_routes
 from skills_mcp.transport.http.bodies import refusal
@@ -30,6 +29,7 @@ from skills_mcp.transport.http.sessions import HttpSessions
 from skills_mcp.transport.http.sse import SseEndpoints
 from skills_mcp.transport.http.streamable import StreamableEndpoint
 from skills_mcp.transport.http.subscriptions import Subscriptions
+from skills_mcp.transport.http.viewers import host_in
 from skills_mcp.transport.network import Network
 from skills_mcp.transport.signals import uvicorn_is_stopping
 
@@ -43,8 +43,8 @@ class _Running:
         self.library = library
         self._network = network
         self.is_draining = False
-        self._changes = InMemorySubscriptionBus()
-        self.subscriptions = Subscriptions(self._changes, network.max_sessions)
+        self.subscriptions = Subscriptions(library, self._viewer_of, network.max_sessions)
+        self._tokens = library.roster.tokens
 
         # A request with no session sees the current listing, so there is always news for it.
         live = library.options.live_listing
@@ -56,7 +56,7 @@ class _Running:
         else:
             in_sessions = build_server(given_session, live=False)
 
-        self.sessions = HttpSessions(library, network, in_sessions, self._changes)
+        self.sessions = HttpSessions(library, network, in_sessions)
         self.sse = SseEndpoints(self.sessions)
         self.mcp = StreamableEndpoint(
             self.sessions, self._shared, sessionless, stateless=network.stateless
@@ -69,24 +69,41 @@ class _Running:
         # Imported on the first visit, so that a launch does not pay for templates and Markdown.
         from skills_mcp.transport.http.page.endpoint import PageEndpoint
 
-        return PageEndpoint(self.library, self.sessions.viewers, self._network).respond
+        return PageEndpoint(self.library, self.sessions.viewers.of, self._network).respond
 
     def _shared_session(self, ctx: Context) -> Session:
         if ctx.request is None:  # under --stateless, it came through a conversation
             return given_session(ctx)
         return self._shared.current(self.sessions.viewers.of(ctx.request))
 
+    def _viewer_of(self, ctx: Context) -> Viewer:
+        return self._shared_session(ctx).viewer
+
+    async def follow_roster(self) -> None:
+        """Before each request, so that an edit of the team file holds from the very next."""
+        await self.library.follow_roster()
+        tokens = self.library.roster.tokens
+        if tokens is self._tokens:
+            return
+        self._tokens = tokens
+        # Their open streams would go on telling of changes.
+        for session in self.sessions.places:
+            if session.caller.token_digest and session.caller.token_digest not in tokens:
+                self.sessions.places.end(session)
+        for subscription in self.subscriptions.places:
+            if not subscription.caller.stands_in(tokens):
+                self.subscriptions.places.end(subscription)
+
     @asynccontextmanager
     async def run(self, *jobs: Callable[[], Coroutine[None, None, None]]) -> AsyncIterator[None]:
         async with self.mcp.modern.run(), anyio.create_task_group() as tasks:
-            tasks.start_soon(publish_changes, self.library, self._changes)
             tasks.start_soon(self.sessions.end_idle)
             for job in jobs:
                 tasks.start_soon(job)
             try:
                 yield
             finally:
-                self.subscriptions.end_all()
+                self.subscriptions.places.end_all()
                 self.sessions.places.end_all()
                 tasks.cancel_scope.cancel()
 
@@ -100,14 +117,13 @@ class SkillsApp:
     To mount it in another app, pass `lifespan` to that one: mounted apps get none of their own.
     """
 
-    def __init__(self, sources: Sequence[Source], options: Options, network: Network) -> None:
-        self._sources = sources
-        self._options = options
+    def __init__(self, roster: Roster, network: Network) -> None:
+        self._roster = roster
         self._network = network
         self._running: _Running | None = None
         self._posts_in_flight = 0
         self._budget = ReplyBudget(network.client_seconds)
-        self.router = GuardedRouter(self._routes(), network, self._budget, self.lifespan)
+        self.router = GuardedRouter(self._routes(), network, roster, self._budget, self.lifespan)
 
     def _routes(self) -> list[Route]:
         routes = [
@@ -156,7 +172,7 @@ class SkillsApp:
             if request.method not in methods:  # Starlette lets HEAD in beside GET
                 return Response(status_code=405, headers={"Allow": ", ".join(methods)})
             try:
-                self._running.sessions.viewers.of(request)
+                host_in(request)
             except ValueError as no_such_host:
                 return refusal(400, str(no_such_host))
             endpoint = endpoint_of(self._running)
@@ -170,6 +186,8 @@ class SkillsApp:
         return PlainTextResponse("ok\n")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._running and not self._roster.is_fixed:
+            await self._running.follow_roster()
         if scope.get("method") != "POST" or self._running is None:
             await self.router(scope, receive, send)
             return
@@ -183,7 +201,7 @@ class SkillsApp:
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
-        async with open_library(self._sources, self._options) as library:
+        async with open_library(self._roster) as library:
             running = _Running(library, self._network)
             async with running.run(self._budget.drop_stalled_readers, self._drain_with_uvicorn):
                 self._running = running
@@ -206,6 +224,7 @@ class SkillsApp:
         running.is_draining = True
         with anyio.move_on_after(seconds):
             while self._posts_in_flight:
-                running.subscriptions.end_all()  # these are POSTs too, and would never finish
+                # These are POSTs too, and would never finish.
+                running.subscriptions.places.end_all()
                 await anyio.sleep(0.02)
         running.sessions.places.end_all()

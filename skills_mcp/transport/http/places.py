@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Generic, TypeVar
 
-from skills_mcp.transport.http.auth.tokens import User
+from skills_mcp.transport.http.auth.tokens import Caller, User
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +20,11 @@ _MODEST_SHARE = 0.01
 class Occupant(ABC):
     """Something that holds a place, until its client or the server ends it."""
 
-    def __init__(self, user: User | None) -> None:
+    def __init__(self, caller: Caller) -> None:
         self.id = secrets.token_hex(16)
-        self.user = user
+        self.user = caller.user
+        self.caller = caller
+        """As of the request that opened it."""
         self.last_used = time.monotonic()
         self.calls_in_flight = 0
 

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Match, Route, Router
 from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.format import limits
 from skills_mcp.transport.http.auth.guard import require_token
 from skills_mcp.transport.http.bodies import refuse_malformed, replaying
@@ -45,6 +46,7 @@ class GuardedRouter(Router):
         self,
         routes: Sequence[BaseRoute],
         network: Network,
+        roster: Roster,
         budget: ReplyBudget,
         lifespan: Lifespan[object],
     ) -> None:
@@ -53,8 +55,8 @@ class GuardedRouter(Router):
         guarded = budget.around(self.app)
         guarded = _limit_body(guarded, network.client_seconds)
         self._signed = _hide_query(_check_host_and_origin(guarded, network))
-        guarded = require_token(guarded, network)
-        self._page = cache(partial(_guard_page, guarded, network))
+        guarded = require_token(guarded, network, roster)
+        self._page = cache(partial(_guard_page, guarded, network, roster))
         guarded = _allow_pages(guarded, network)
         self._guarded = _check_host_and_origin(guarded, network)
 
@@ -80,12 +82,12 @@ class GuardedRouter(Router):
         return way
 
 
-def _guard_page(guarded: ASGIApp, network: Network) -> ASGIApp:
+def _guard_page(guarded: ASGIApp, network: Network, roster: Roster) -> ASGIApp:
     """Its own form may be sent from its own origin, which need not be one that was named."""
     # Imported on the first visit, so that a launch does not pay for templates.
     from skills_mcp.transport.http.page.sign_in import SignIn, is_from_the_page
 
-    signing_in = _limit_body(SignIn(guarded, network), network.client_seconds, _FORM_BYTES)
+    signing_in = _limit_body(SignIn(guarded, network, roster), network.client_seconds, _FORM_BYTES)
     from_itself = _check_host_and_origin(signing_in, network, origin_is_own=True)
     from_elsewhere = _check_host_and_origin(signing_in, network)
 

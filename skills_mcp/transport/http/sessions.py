@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 import anyio
 from mcp.server import Server
-from mcp.server.subscriptions import SubscriptionBus
+from mcp.server.subscriptions import InMemorySubscriptionBus
 from starlette.requests import Request
 
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.session.session import Session
+from skills_mcp.protocol.server import announce_change, publish_changes
 from skills_mcp.transport.conversation import Conversation
 from skills_mcp.transport.http.auth.tokens import current_caller
 from skills_mcp.transport.http.events import EventStream
@@ -26,20 +27,25 @@ class HttpSession(Occupant):
     While it is idle and has no stream, it is a record and no more: no task runs for it.
     """
 
-    def __init__(self, server: Server[Any], session: Session, news: SubscriptionBus | None) -> None:
-        """`news` is given when sessions follow changes to the listing."""
-        caller = current_caller()
-        super().__init__(caller.user)
-        self.conversation = Conversation(
-            server, session, notify=self._notify, live=news is not None
-        )
+    def __init__(self, server: Server[Any], session: Session) -> None:
+        super().__init__(current_caller())
+        live = session.viewer.follows_listing
+        self.conversation = Conversation(server, session, notify=self._notify, live=live)
         self.stream: EventStream | None = None
-        self._news = news
-        self._valid_until = caller.valid_until
+        self._library = session.library
+        self._viewer = session.viewer
+        self._news = InMemorySubscriptionBus() if live else None
+        self._valid_until = self.caller.valid_until
 
-    def note_request(self) -> None:
-        """The client has shown a token again, perhaps a newer one."""
+    async def note_request(self, groups: frozenset[str]) -> None:
+        """The client has shown a token again: perhaps a newer one, and with other groups."""
         self._valid_until = max(self._valid_until, current_caller().valid_until)
+        if groups != self._viewer.groups:
+            # Nothing of the old session may carry over, least of all its lists.
+            self._viewer = self._viewer.in_groups(groups)
+            self.conversation.session = Session(self._library, self._viewer)
+            if self._news:
+                await announce_change(self._news)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -53,7 +59,9 @@ class HttpSession(Occupant):
 
     async def pass_on_news(self) -> None:
         if self._news:
-            await self.conversation.pass_on(self._news)
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(publish_changes, self._library, lambda: self._viewer, self._news)
+                await self.conversation.pass_on(self._news)
 
     def close(self) -> None:
         self.conversation.end()
@@ -74,30 +82,25 @@ S = TypeVar("S", bound=HttpSession)
 class HttpSessions:
     """The sessions of a running app, over both transports."""
 
-    def __init__(
-        self, library: Library, network: Network, server: Server[Any], changes: SubscriptionBus
-    ) -> None:
+    def __init__(self, library: Library, network: Network, server: Server[Any]) -> None:
         self.places = Places[HttpSession](network.max_sessions, "sessions")
-        self.viewers = Viewers(library)
+        self.viewers = Viewers(library, network)
         self._library = library
         self._idle_seconds = network.idle_seconds
         self._server = server
-        self._news = None
-        if library.options.live_listing:
-            self._news = changes
 
     async def start(self, kind: type[S], request: Request) -> S:
         """A session on the listing as it is now. It has no place yet."""
         await self._library.refresh()
         session = Session(self._library, self.viewers.of(request))
-        return kind(self._server, session, self._news)
+        return kind(self._server, session)
 
-    def find(self, kind: type[S], id: str) -> S | None:
+    async def find(self, kind: type[S], id: str, request: Request) -> S | None:
         """The session of this kind and id, if it is the caller's."""
         session = self.places.find(id, current_caller().user)
         if not isinstance(session, kind):
             return None
-        session.note_request()
+        await session.note_request(self.viewers.groups_of(request))
         return session
 
     async def end_idle(self) -> None:

@@ -36,7 +36,8 @@ class SseEndpoints:
         return partial(self._stream, session)
 
     async def take_message(self, request: Request) -> ASGIApp:
-        session = self._sessions.find(_SseSession, request.query_params.get("session_id", ""))
+        id = request.query_params.get("session_id", "")
+        session = await self._sessions.find(_SseSession, id, request)
         if session is None:
             return refusal(404, "Session not found")
         incoming = await read_post(request, session.conversation.version)

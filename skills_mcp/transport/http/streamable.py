@@ -109,7 +109,7 @@ async def _open_session(sessions: HttpSessions, request: Request) -> Response:
 
 
 async def _respond_in_session(sessions: HttpSessions, id: str, request: Request) -> ASGIApp:
-    session = sessions.find(_StreamableSession, id)
+    session = await sessions.find(_StreamableSession, id, request)
     if session is None:
         return refusal(404, "Session not found")
     if request.method == "GET":

@@ -2,21 +2,26 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
-from mcp.server.subscriptions import ListenHandler, SubscriptionBus
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.types import SubscriptionsListenRequestParams, SubscriptionsListenResult
 
+from skills_mcp.catalog.access.viewer import Viewer
+from skills_mcp.catalog.library import Library
 from skills_mcp.protocol.handlers import Context
-from skills_mcp.transport.http.auth.tokens import User, current_caller
+from skills_mcp.protocol.server import publish_changes
+from skills_mcp.transport.http.auth.tokens import Caller, current_caller
 from skills_mcp.transport.http.places import Occupant, Places
 
 
 class _Subscription(Occupant):
     """One stream. It has a handler of its own, since the SDK's closes all its streams or none."""
 
-    def __init__(self, user: User | None, changes: SubscriptionBus) -> None:
-        super().__init__(user)
-        self.handler = ListenHandler(changes)
+    def __init__(self, caller: Caller) -> None:
+        super().__init__(caller)
+        self.changes = InMemorySubscriptionBus()
+        self.handler = ListenHandler(self.changes)
 
     def close(self) -> None:
         self.handler.close()
@@ -25,23 +30,25 @@ class _Subscription(Occupant):
 class Subscriptions:
     """Those of a running app. One ends when its place is needed, or when its token expires."""
 
-    def __init__(self, changes: SubscriptionBus, most: int) -> None:
-        self._changes = changes
-        self._places = Places[_Subscription](most, "subscriptions")
+    def __init__(self, library: Library, viewer_of: Callable[[Context], Viewer], most: int) -> None:
+        self._library = library
+        self._viewer_of = viewer_of
+        self.places = Places[_Subscription](most, "subscriptions")
 
     async def listen(
         self, ctx: Context, params: SubscriptionsListenRequestParams
     ) -> SubscriptionsListenResult:
         caller = current_caller()
-        subscription = _Subscription(caller.user, self._changes)
-        self._places.admit(subscription)
+        viewer = self._viewer_of(ctx)
+        subscription = _Subscription(caller)
+        self.places.admit(subscription)
         seconds_left = caller.valid_until - time.time()
         expiry = asyncio.get_running_loop().call_later(seconds_left, subscription.close)
+        news = publish_changes(self._library, lambda: viewer, subscription.changes)
+        publishing = asyncio.create_task(news)
         try:
             return await subscription.handler(ctx, params)
         finally:
+            publishing.cancel()
             expiry.cancel()
-            self._places.end(subscription)
-
-    def end_all(self) -> None:
-        self._places.end_all()
+            self.places.end(subscription)

@@ -4,23 +4,48 @@ from starlette.requests import Request
 
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.library import Library
+from skills_mcp.format.text import many
 from skills_mcp.hosts.fitting import fitted, host_named
-from skills_mcp.hosts.table import HOSTS
+from skills_mcp.transport.http.auth.tokens import current_caller
+from skills_mcp.transport.network import Network
 
 
 class Viewers:
-    """Those of a running app: one for each host that `?for=` can name, and one for the rest."""
+    """Those of a running app: by the host that `?for=` names, and the groups of the caller."""
 
-    def __init__(self, library: Library, plain: Viewer | None = None) -> None:
-        plain = plain or library.remote_viewer
-        self._unnamed = fitted(plain, library.options)
-        self._by_host = {name: fitted(plain, library.options, name) for name in HOSTS}
+    def __init__(self, library: Library, network: Network) -> None:
+        self._library = library
+        self._groups_of = network.groups_of
+        self._plain = library.remote_viewer
+        self._by_host: dict[str | None, Viewer] = {}
 
     def of(self, request: Request) -> Viewer:
         """Raises `ValueError` if the URL names a host that is not in the table."""
-        if not request.scope.get("query_string"):
-            return self._unnamed
-        name = request.query_params.get("for")
-        if not name:
-            return self._unnamed
-        return self._by_host[host_named(name).name]
+        viewer = self._fitted_to(host_in(request))
+        groups = self.groups_of(request)
+        return viewer.in_groups(groups) if groups else viewer
+
+    def groups_of(self, request: Request) -> frozenset[str]:
+        """Only those that a source names, so that users who differ in no others are one viewer."""
+        named = self._library.lineup.groups
+        if not named:
+            return named
+        if self._groups_of:
+            return named.intersection(many(self._groups_of(request)))
+        return named & current_caller().groups
+
+    def _fitted_to(self, host: str | None) -> Viewer:
+        if self._plain is not self._library.remote_viewer:  # a team file has been edited
+            self._plain = self._library.remote_viewer
+            self._by_host = {}
+        if host not in self._by_host:
+            self._by_host[host] = fitted(self._plain, self._library.options, host)
+        return self._by_host[host]
+
+
+def host_in(request: Request) -> str | None:
+    """The one that `?for=` names. Raises `ValueError` if it is not in the table."""
+    if not request.scope.get("query_string"):
+        return None
+    name = request.query_params.get("for")
+    return host_named(name).name if name else None

@@ -59,7 +59,7 @@ async def serve_stdio(library: Library, pipes: Pipes) -> None:
 
     async with anyio.create_task_group() as endless:
         if live:
-            endless.start_soon(publish_changes, library, changes)
+            endless.start_soon(publish_changes, library, lambda: session.viewer, changes)
             endless.start_soon(conversation.pass_on, changes)
         async with anyio.create_task_group() as calls:
             calls.start_soon(take_turn, first)

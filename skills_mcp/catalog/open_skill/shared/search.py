@@ -149,7 +149,8 @@ class Search:
         owner = view.copy_at(self._skill.source, listed_at)
         inner = path.removeprefix(folder).lstrip("/")
         if owner is None:  # it is left out, or too new or too broken to tell
-            return view.rules.allow_all and not is_skill_file(path) and not is_withheld(inner)
+            allow_all = view.rules_of(self._skill).allow_all
+            return allow_all and not is_skill_file(path) and not is_withheld(inner)
         return await self._lends(owner, SKILL_FILE if is_skill_file(inner) else inner)
 
     @cached_property
@@ -177,16 +178,16 @@ class Search:
 
 
 def is_allowed(view: View, skill: Served, path: str) -> bool:
-    """Whether the viewer's rules leave a file, by its path in the source."""
-    if view.rules.allow_all:
+    """Whether the rules leave a file, by its path in the source."""
+    if not view.has_rules_for(skill):
         return True
-    root = view.root_of(skill)
-    if view.leaves_out(skill.source, path) or not view.rules.allow_folder(path, root):
+    rules = view.rules_of(skill)
+    if view.leaves_out(skill.source, path) or not rules.allow_folder(path):
         return False
     for folder in ancestors(path):
         if view.at(skill.source, folder):
             break
         # It may be a skill whose SKILL.md has gone.
-        if folder and not view.rules.allow_as_files(entry_for_folder(folder), root):
+        if folder and not rules.allow_as_files(entry_for_folder(folder)):
             return False
     return True

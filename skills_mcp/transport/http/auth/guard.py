@@ -11,18 +11,32 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from skills_mcp.transport.http.auth.tokens import CannotVerify, RefusalLog, SharedToken
+from skills_mcp.catalog.roster import Roster
+from skills_mcp.transport.http.auth.tokens import CannotVerify, OwnTokens, RefusalLog
 from skills_mcp.transport.network import Network, OAuth
 
 
-def require_token(app: ASGIApp, network: Network) -> ASGIApp:
+def require_token(app: ASGIApp, network: Network, roster: Roster) -> ASGIApp:
     refusals = RefusalLog()
     if network.oauth:
-        return _require_jwt(app, network.oauth, refusals)
-    if network.token:
-        verifier = SharedToken(network.token, refusals)
-        return _authenticate(RequireAuthMiddleware(app, []), verifier, refusals)
-    return app
+        return _require_jwt(app, network.oauth, roster, refusals)
+    verifier = OwnTokens(network.token, roster, refusals)
+    with_token = _authenticate(RequireAuthMiddleware(app, []), verifier, refusals)
+    if needs_token(network, roster):
+        return with_token
+    if roster.is_fixed:
+        return app
+
+    async def open_until_there_is_a_token(scope: Scope, receive: Receive, send: Send) -> None:
+        respond = with_token if needs_token(network, roster) else app
+        await respond(scope, receive, send)
+
+    return open_until_there_is_a_token
+
+
+def needs_token(network: Network, roster: Roster) -> bool:
+    """Once it is true, it stays so."""
+    return bool(network.token or network.oauth or network.named_tokens or roster.has_had_tokens)
 
 
 def metadata_routes(network: Network) -> list[Route]:
@@ -45,7 +59,7 @@ def _sse_resource(oauth: OAuth) -> str:
     return oauth.resource
 
 
-def _require_jwt(app: ASGIApp, oauth: OAuth, refusals: RefusalLog) -> ASGIApp:
+def _require_jwt(app: ASGIApp, oauth: OAuth, roster: Roster, refusals: RefusalLog) -> ASGIApp:
     # Imported here, since cryptography is slow to load.
     from skills_mcp.transport.http.auth.issuer import IssuerKeys
     from skills_mcp.transport.http.auth.oauth import IssuerTokens
@@ -57,7 +71,9 @@ def _require_jwt(app: ASGIApp, oauth: OAuth, refusals: RefusalLog) -> ASGIApp:
     def guard_of(resource: str) -> ASGIApp:
         metadata = build_resource_metadata_url(_url(resource))
         required = RequireAuthMiddleware(app, to_grant, metadata, scopes_supported=to_ask_for)
-        return _authenticate(required, IssuerTokens(oauth, resource, keys, refusals), refusals)
+        issuers = IssuerTokens(oauth, resource, keys, refusals)
+        verifier = OwnTokens(None, roster, refusals, issuers, to_grant)
+        return _authenticate(required, verifier, refusals)
 
     for_sse = guard_of(_sse_resource(oauth))
     for_others = guard_of(oauth.resource)

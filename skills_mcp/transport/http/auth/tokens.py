@@ -5,10 +5,13 @@ import hmac
 import logging
 import math
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mcp.server.auth.middleware.auth_context import get_access_token
-from mcp.server.auth.provider import AccessToken
+from mcp.server.auth.provider import AccessToken, TokenVerifier
+
+from skills_mcp.catalog.roster import NamedToken, Roster
 
 log = logging.getLogger(__name__)
 
@@ -31,22 +34,33 @@ class Caller:
     """None on a server with no authentication."""
     valid_until: float = math.inf
     groups: frozenset[str] = frozenset()
+    token_digest: str = ""
+    """The SHA-256 of a named token."""
+
+    def stands_in(self, tokens: Mapping[str, NamedToken]) -> bool:
+        """Whether its named token, if it has one, is still there and has the same groups."""
+        if not self.token_digest:
+            return True
+        token = tokens.get(self.token_digest)
+        return token is not None and token.groups == self.groups
 
 
 class TokenWithGroups(AccessToken):
     """What a verifier returns for a token that can put its holder in groups."""
 
     groups: frozenset[str]
+    digest: str = ""
 
 
 def current_caller() -> Caller:
     token = get_access_token()
     if token is None:
         return Caller()
-    groups: frozenset[str] = frozenset()
+    user = User(token.client_id, token.subject)
+    valid_until = token.expires_at or math.inf
     if isinstance(token, TokenWithGroups):
-        groups = token.groups
-    return Caller(User(token.client_id, token.subject), token.expires_at or math.inf, groups)
+        return Caller(user, valid_until, token.groups, token.digest)
+    return Caller(user, valid_until)
 
 
 class CannotVerify(Exception):
@@ -82,17 +96,44 @@ class RefusalLog(SpacedLog):
         super().__init__("Refused a client.")
 
 
-class SharedToken:
-    """Verifies the one token that every client sends."""
+class OwnTokens:
+    """Verifies the shared token and a team file's named ones, and leaves others to `issuers`."""
 
-    def __init__(self, token: str, refusals: RefusalLog) -> None:
-        self._digest = hashlib.sha256(token.encode()).digest()
+    def __init__(
+        self,
+        shared: str | None,
+        roster: Roster,
+        refusals: RefusalLog,
+        issuers: TokenVerifier | None = None,
+        scopes: Sequence[str] = (),
+    ) -> None:
+        """A named token counts as having `scopes`, which are meant for the issuer's tokens."""
+        self._scopes = list(scopes)
+        self._shared = _digest_of(shared) if shared else ""
+        self._roster = roster
         self._refusals = refusals
+        self._issuers = issuers
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        # Digests are compared, so that not even the token's length shows in the time taken.
-        digest = hashlib.sha256(token.encode()).digest()
-        if hmac.compare_digest(digest, self._digest):
+        # Digests are compared, so that not even a token's length shows in the time taken.
+        digest = _digest_of(token)
+        named = self._roster.tokens.get(digest)
+        if named:
+            return TokenWithGroups(
+                token=token,
+                client_id="named-token",
+                subject=digest,
+                scopes=self._scopes,
+                groups=named.groups,
+                digest=digest,
+            )
+        if hmac.compare_digest(digest, self._shared):
             return AccessToken(token=token, client_id="shared-token", scopes=[])
+        if self._issuers:
+            return await self._issuers.verify_token(token)
         self._refusals.note("Its token is not this server's.")
         return None
+
+
+def _digest_of(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

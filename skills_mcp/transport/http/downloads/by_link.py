@@ -1,6 +1,5 @@
 """/download/: the archive that a load gave a link to."""
 
-from dataclasses import replace
 from functools import partial
 
 from starlette.requests import Request
@@ -9,9 +8,9 @@ from starlette.types import ASGIApp, Scope
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.session.downloading import Downloads, Grant, Linker
 from skills_mcp.format.problems import SkillError
-from skills_mcp.transport.http.auth.tokens import RefusalLog
+from skills_mcp.transport.http.auth.tokens import RefusalLog, current_caller
 from skills_mcp.transport.http.downloads.base_url import base_url
-from skills_mcp.transport.http.downloads.links import Expired, Links, NotSigned
+from skills_mcp.transport.http.downloads.links import Expired, Links, NotSigned, Revoked
 from skills_mcp.transport.http.downloads.streaming import no_archive, plain_refusal, stream
 from skills_mcp.transport.network import Network
 
@@ -21,9 +20,9 @@ class DownloadEndpoint:
 
     def __init__(self, library: Library, network: Network) -> None:
         self._network = network
-        self._viewer = library.remote_viewer
+        self._library = library
         self._downloads = Downloads(library)
-        self._links = Links(network, self._viewer.rules)
+        self._links = Links(network, library.roster)
         self._refusals = RefusalLog()
 
     def linker_for(self, scope: Scope) -> Linker:
@@ -34,7 +33,7 @@ class DownloadEndpoint:
         base = base_url(self._network, scope)
         if base is None:
             return None
-        return base + self._links.make(grant)
+        return base + self._links.make(grant, current_caller().token_digest)
 
     async def respond(self, request: Request) -> ASGIApp:
         named = request.path_params
@@ -49,8 +48,10 @@ class DownloadEndpoint:
             return plain_refusal(403, "This is not a link that this server gave.")
         except Expired:
             return plain_refusal(410, "The link has expired. Load the skill again for a new one.")
+        except Revoked:
+            return plain_refusal(403, "The link was made for a token that no longer allows it.")
 
-        viewer = replace(self._viewer, rules=grant.rules)
+        viewer = self._library.remote_viewer.in_groups(grant.groups)
         try:
             contents = await self._downloads.granted(grant, viewer)
         except SkillError as refusal:

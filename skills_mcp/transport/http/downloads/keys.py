@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from skills_mcp import cache
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.transport.network import Network
 
 _SECRET_BYTES = 32
@@ -20,16 +21,19 @@ _SECRET_FILE = "secret"
 class LinkKeys:
     """Those of one app. Every link ends when the server's authentication is changed."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, roster: Roster) -> None:
         self._network = network
+        self._roster = roster
         self._secret = secrets.token_bytes(_SECRET_BYTES)
         self._kept = cache.Item.of("links", "secret")
 
     def key(self, *, is_for_everyone: bool) -> bytes:
         """`is_for_everyone`: the link gives no more than any client that may connect can have."""
         network = self._network
-        # Under OAuth, clients have nothing in common that a stranger lacks.
-        if network.link_key or (is_for_everyone and not network.oauth):
+        # With OAuth or named tokens alone, clients have nothing in common that a stranger lacks.
+        has_named = network.named_tokens or self._roster.has_had_tokens
+        is_open = not (network.oauth or has_named or network.groups_of)
+        if network.link_key or (is_for_everyone and (network.token or is_open)):
             return self._from_settings
         return hmac.digest(self._machines_secret(), self._from_settings, "sha256")
 

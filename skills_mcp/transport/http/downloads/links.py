@@ -1,14 +1,14 @@
-"""Links: `/download/<skill>/<version>?key=<expiry>.<rules>.<signature>`."""
+"""Links: `/download/<skill>/<version>?key=<expiry>.<holder>.<signature>`."""
 
 import base64
 import hmac
 import time
-from dataclasses import asdict
+from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
 
-from skills_mcp.catalog.access.rules import Rules
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.catalog.session.downloading import Grant
 from skills_mcp.transport.http.downloads.keys import LinkKeys
 from skills_mcp.transport.network import Network
@@ -17,6 +17,7 @@ PATH = "/download/{skill_id:path}/{version}"
 
 _LIFE_SECONDS = 3600
 _CLOCK_SKEW_SECONDS = 300
+_DIGEST_CHARS = 8  # they only tell tokens apart
 _SIGNATURE_BYTES = 12  # each guess takes a request
 
 
@@ -28,29 +29,39 @@ class Expired(Exception):
     pass
 
 
+class Revoked(Exception):
+    """The named token that it was made for has gone, or has left the skill's group."""
+
+
+class _Holder(NamedTuple):
+    token: str
+    """The start of a named token's SHA-256, if the link was made for one."""
+    groups: list[str]
+
+
 class Links:
-    """Makes and checks the links of a running app.
+    """Makes and checks the links of a running app."""
 
-    A link has the fields in which its viewer's rules differ from `common`, the rules of every
-    client. Those stay out of it, since they name hidden skills, and apply as they are by then.
-    """
+    def __init__(self, network: Network, roster: Roster) -> None:
+        self._keys = LinkKeys(network, roster)
+        self._roster = roster
 
-    def __init__(self, network: Network, common: Rules) -> None:
-        self._keys = LinkKeys(network)
-        self._common = common
-
-    def make(self, grant: Grant) -> str:
+    def make(self, grant: Grant, token_digest: str = "") -> str:
         """From the app's root."""
         expiry = str(int(time.time()) + _LIFE_SECONDS)
-        rules = self._written(grant.rules)
-        signature = self._signature(grant.skill_id, grant.version, expiry, rules)
-        return f"/download/{quote(grant.skill_id)}/{grant.version}?key={expiry}.{rules}.{signature}"
+        holder = ""
+        if grant.groups or token_digest:
+            fields = _Holder(token_digest[:_DIGEST_CHARS], sorted(grant.groups))
+            holder = _in_base64(msgspec.json.encode(fields))
+        signature = self._signature(grant.skill_id, grant.version, expiry, holder)
+        key = f"{expiry}.{holder}.{signature}"
+        return f"/download/{quote(grant.skill_id)}/{grant.version}?key={key}"
 
     def check(self, skill_id: str, version: str, key: str) -> Grant:
-        """Raises `NotSigned` or `Expired`. Nothing is parsed until the signature holds."""
+        """Raises `NotSigned`, `Expired` or `Revoked`. Nothing unsigned is parsed."""
         expiry, _, rest = key.partition(".")
-        rules, _, signature = rest.partition(".")
-        expected = self._signature(skill_id, version, expiry, rules)
+        holder, _, signature = rest.partition(".")
+        expected = self._signature(skill_id, version, expiry, holder)
         if not hmac.compare_digest(signature.encode(), expected.encode()):
             raise NotSigned
         try:
@@ -60,25 +71,24 @@ class Links:
         # A client that can work out the key must not make a link that lasts.
         if not 0 < seconds_left <= _LIFE_SECONDS + _CLOCK_SKEW_SECONDS:
             raise Expired
-        return Grant(skill_id, version, self._read(rules))
+        return Grant(skill_id, version, self._groups_of(holder))
 
-    def _signature(self, skill_id: str, version: str, expiry: str, rules: str) -> str:
-        key = self._keys.key(is_for_everyone=not rules)
-        message = msgspec.json.encode([skill_id, version, expiry, rules])
+    def _signature(self, skill_id: str, version: str, expiry: str, holder: str) -> str:
+        key = self._keys.key(is_for_everyone=not holder)
+        message = msgspec.json.encode([skill_id, version, expiry, holder])
         return _in_base64(hmac.digest(key, message, "sha256")[:_SIGNATURE_BYTES])
 
-    def _written(self, rules: Rules) -> str:
-        if rules == self._common:
-            return ""
-        common = asdict(self._common)
-        own = {name: value for name, value in asdict(rules).items() if value != common[name]}
-        return _in_base64(msgspec.json.encode(own))
-
-    def _read(self, written: str) -> Rules:
+    def _groups_of(self, written: str) -> frozenset[str]:
         if not written:
-            return self._common
-        own = msgspec.json.decode(base64.urlsafe_b64decode(f"{written}=="))
-        return msgspec.convert(asdict(self._common) | own, Rules)
+            return frozenset()
+        holder = msgspec.json.decode(base64.urlsafe_b64decode(f"{written}=="), type=_Holder)
+        groups = frozenset(holder.groups)
+        if not holder.token:
+            return groups
+        for digest, token in self._roster.tokens.items():
+            if digest.startswith(holder.token) and groups <= token.groups:
+                return groups
+        raise Revoked
 
 
 def _in_base64(data: bytes) -> str:

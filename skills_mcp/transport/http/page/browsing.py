@@ -13,31 +13,34 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.library import open_library
-from skills_mcp.catalog.options import Options
-from skills_mcp.sources.source import Source
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.transport.http.budget import ReplyBudget
 from skills_mcp.transport.http.page.endpoint import PageEndpoint
 from skills_mcp.transport.http.router import GuardedRouter, PageRoute
-from skills_mcp.transport.http.viewers import Viewers
 from skills_mcp.transport.network import Network
 
 _WAIT_SECONDS = 30.0  # for a remote source: a person would sooner wait than see an empty page
 
 
 class BrowsingApp:
-    """An ASGI app, which serves during its `lifespan`. `arguments` are for `install`."""
+    """An ASGI app, which serves during its `lifespan`.
 
-    def __init__(self, sources: Sequence[Source], options: Options, arguments: str) -> None:
+    With `groups`, it shows what a member of just those gets. `arguments` are for `install`.
+    """
+
+    def __init__(self, roster: Roster, groups: Sequence[str], arguments: str) -> None:
         self.network = Network(port=0, token=None, link_key=None)
         self.path = f"/{secrets.token_urlsafe(16)}/"
-        self._sources = sources
-        self._options = options
+        self._roster = roster
+        self._groups = groups
         self._arguments = arguments
         self._endpoint: PageEndpoint
         route = PageRoute(self.path, self._respond, methods=["GET"])
         budget = ReplyBudget(self.network.client_seconds)
-        self._router = GuardedRouter([route], self.network, budget, self.lifespan)
+        no_tokens = Roster(roster.lineup)  # a team file's are for the clients of its server
+        self._router = GuardedRouter([route], self.network, no_tokens, budget, self.lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if hmac.compare_digest(scope["raw_path"], self.path.encode()):
@@ -51,9 +54,14 @@ class BrowsingApp:
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
-        async with open_library(self._sources, self._options, patience=_WAIT_SECONDS) as library:
-            viewers = Viewers(library, library.local_viewer)
-            self._endpoint = PageEndpoint(library, viewers, self.network, self._arguments)
+        async with open_library(self._roster, patience=_WAIT_SECONDS) as library:
+
+            def viewer_of(request: Request) -> Viewer:
+                if self._groups:
+                    return library.local_viewer.in_groups(self._groups)
+                return library.local_viewer
+
+            self._endpoint = PageEndpoint(library, viewer_of, self.network, self._arguments)
             yield
 
     async def drain(self, seconds: float) -> None:

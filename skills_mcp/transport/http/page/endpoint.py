@@ -1,5 +1,7 @@
 """Which part of the page a request asks for; and the parts that are about the whole library."""
 
+from collections.abc import Callable
+
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -11,12 +13,12 @@ from skills_mcp.catalog.session.searching import PATIENCE
 from skills_mcp.catalog.view import View, is_offered_to_model
 from skills_mcp.format.text import fold
 from skills_mcp.hosts.table import HOSTS
+from skills_mcp.transport.http.auth.guard import needs_token
 from skills_mcp.transport.http.downloads.base_url import base_url
 from skills_mcp.transport.http.page import connecting, html
 from skills_mcp.transport.http.page.chart import DAYS, chart_of
 from skills_mcp.transport.http.page.paging import number_asked, page_of
 from skills_mcp.transport.http.page.skill import SkillPages
-from skills_mcp.transport.http.viewers import Viewers
 from skills_mcp.transport.network import Network
 
 _ROWS_A_PAGE = 30
@@ -28,12 +30,16 @@ class PageEndpoint:
     """That of a running app. A request reaches it only after the guards."""
 
     def __init__(
-        self, library: Library, viewers: Viewers, network: Network, sources: str | None = None
+        self,
+        library: Library,
+        viewer_of: Callable[[Request], Viewer],
+        network: Network,
+        sources: str | None = None,
     ) -> None:
         """`sources`, as arguments of `install`, are for an app that has no /mcp to offer hosts."""
         self._sources = sources
         self._library = library
-        self._viewers = viewers
+        self._viewer_of = viewer_of
         self._network = network
         self._skill_pages = SkillPages(library)
 
@@ -41,7 +47,7 @@ class PageEndpoint:
         if request.method == "POST":  # the sign-in form, which asks only whether it gets this far
             return Response(status_code=204)
         try:
-            viewer = self._viewers.of(request)
+            viewer = self._viewer_of(request)
         except ValueError as no_such_host:
             return html.message(request, 400, "This link is not right", str(no_such_host))
         query = request.query_params
@@ -103,8 +109,10 @@ class PageEndpoint:
         if host is None:
             return html.page(request, "connect.html", 200, **values)
         if url:
-            needs_token = bool(self._network.token)
-            steps = connecting.steps_for_server(host, url, needs_token=needs_token)
+            # Under OAuth, a host signs its user in by itself.
+            network = self._network
+            with_token = needs_token(network, self._library.roster) and not network.oauth
+            steps = connecting.steps_for_server(host, url, needs_token=with_token)
         else:
             steps = connecting.steps_for_sources(host, self._sources or "")
         files = connecting.config_files(host)

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.transport.http.downloads.base_url import base_url
 from skills_mcp.transport.http.page import cookies, html
 from skills_mcp.transport.network import Network
@@ -22,7 +23,8 @@ _FORM_TYPE = "application/x-www-form-urlencoded"
 class SignIn:
     """It stands in front of `guarded`, for the page's route alone, as long as the app lives."""
 
-    def __init__(self, guarded: ASGIApp, network: Network) -> None:
+    def __init__(self, guarded: ASGIApp, network: Network, roster: Roster) -> None:
+        self._roster = roster
         self._guarded = guarded
         self._network = network
 
@@ -38,9 +40,10 @@ class SignIn:
 
     def _digests(self) -> list[bytes]:
         """Of the tokens that the form takes, as they are now."""
-        if not self._network.token:
-            return []
-        return [hashlib.sha256(self._network.token.encode()).digest()]
+        digests = list(map(bytes.fromhex, self._roster.tokens))
+        if self._network.token:
+            digests.append(hashlib.sha256(self._network.token.encode()).digest())
+        return digests
 
     async def _show(self, request: Request, send: Send) -> Response | None:
         """None, if the guard let the request in and the reply has been sent."""

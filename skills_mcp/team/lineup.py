@@ -1,0 +1,169 @@
+"""A team file as a lineup of sources, kept in step with its edits."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+
+from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.roster import Globs, Lineup, Roster, Terms
+from skills_mcp.format.credentials import public_form
+from skills_mcp.format.text import many
+from skills_mcp.sources.source import Source
+from skills_mcp.sources.specs import open_source, token_in
+from skills_mcp.team.file import SourceBlock, TeamFile, content_of, parse_team_file
+
+log = logging.getLogger(__name__)
+
+_TAKE_EFFECT_AT_ONCE = {"include", "exclude", "pin", "catalog_chars", "page_bytes", "refresh"}
+
+
+class _Opening(NamedTuple):
+    """Blocks that agree on this share one source, and an edit of anything else leaves it open."""
+
+    spec: str
+    token_env: str
+    refresh: float
+    reviewed: SourceBlock | None
+
+
+class TeamRoster(Roster):
+    """The sources of a team file, and those that were named before and after it.
+
+    It lives as long as its library. Raises `ValueError` if the file cannot be served.
+    """
+
+    is_fixed = False
+
+    def __init__(
+        self, path: str, before: Sequence[Source], after: Sequence[Source], given: Options
+    ) -> None:
+        self._before = before
+        self._after = after
+        self._given = given
+        self._open: dict[_Opening, Source] = {}
+        self._content = content_of(path)
+        """Of the last version that was good."""
+        self._last_seen: bytes | str = self._content
+        """What the file last held, or why it could not be read."""
+        self.file = parse_team_file(path, self._content)
+        self._at_start = self.file.serve
+        super().__init__(self._lineup_of(self.file))
+        self._take_tokens()
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self._at_start
+
+    def read_again(self) -> None:
+        """Its bytes are compared, since a stamp may be the same after an edit."""
+        try:
+            seen: bytes | str = content_of(self.file.path)
+        except ValueError as fault:
+            seen = str(fault)
+        if seen == self._last_seen:
+            return
+        self._last_seen = seen
+        try:
+            if isinstance(seen, str):
+                raise ValueError(seen)
+            self._take(seen)
+        except ValueError as fault:
+            log.error("%s The last good version of the file stays in force.", fault)
+
+    def _take(self, content: bytes) -> None:
+        file = parse_team_file(self.file.path, content)
+        if self._content.startswith(content.rstrip()) and _has_lost_a_limit(file, self.file):
+            raise ValueError(
+                f"{file.path} seems to be cut off: it has lost its end, and with that a limit on "
+                "what is served. If that is meant, restart the server."
+            )
+        lineup = self._lineup_of(file)
+        if lineup != self.lineup:  # each new lineup starts the open sessions' lists afresh
+            self.lineup = lineup
+        self.file = file
+        self._content = content
+        self._take_tokens()
+        log.info("The edit of %s has taken effect.", file.path)
+        self._warn_of_options_that_wait()
+
+    def _take_tokens(self) -> None:
+        self.tokens = self.file.tokens
+        self.has_had_tokens = self.has_had_tokens or bool(self.tokens)
+
+    def _warn_of_options_that_wait(self) -> None:
+        now = self.file.serve
+        for name in sorted((now.keys() | self._at_start.keys()) - _TAKE_EFFECT_AT_ONCE):
+            if now.get(name) != self._at_start.get(name):
+                key = name.removesuffix("_host") if name == "for_host" else name.replace("_", "-")
+                log.warning("The change of %s under [serve] needs a restart.", key)
+
+    def _lineup_of(self, file: TeamFile) -> Lineup:
+        settings = {
+            name: value
+            for name, value in self._at_start.items()
+            if name not in _TAKE_EFFECT_AT_ONCE
+        }
+        settings |= {name: file.serve[name] for name in _TAKE_EFFECT_AT_ONCE & file.serve.keys()}
+        options = _filled_in(self._given, settings)
+        common = _common_globs(file, self._given)
+
+        now_open: dict[_Opening, Source] = {}
+        sources = []
+        terms = []
+        for block in file.sources:
+            reviewed = block if block.review else None
+            opening = _Opening(block.spec, block.token_env, options.refresh, reviewed)
+            if opening not in now_open:
+                now_open[opening] = self._open.get(opening) or _opened(file, block, options.refresh)
+            sources.append(now_open[opening])
+            own = Globs(block.include, block.exclude, file.folder)
+            terms.append(Terms(own, frozenset(block.groups)))
+        self._open = now_open
+        return Lineup(
+            sources=(*self._before, *sources, *self._after),
+            terms=(*[Terms()] * len(self._before), *terms, *[Terms()] * len(self._after)),
+            common=common,
+            options=options,
+        )
+
+
+def _opened(file: TeamFile, block: SourceBlock, refresh: float) -> Source:
+    try:
+        token = ""
+        if block.token_env:
+            token = token_in(block.token_env)
+            if not token:
+                raise ValueError(f"{block.token_env}, which token-env names, is not set.")
+        if block.review:
+            raise ValueError(f"{public_form(block.spec)} has no locked version.")
+        source = open_source(block.spec, refresh, token)
+    except ValueError as fault:
+        raise ValueError(f"{file.path}: {fault}") from None
+    source.written_as = block.written_as
+    return source
+
+
+def _filled_in(given: Options, settings: Mapping[str, Any]) -> Options:
+    """What the caller left at its default comes from the file. The file's globs stay apart."""
+    from_file = {}
+    for option in fields(Options):
+        is_chosen = option.name in ("include", "exclude") or given.has_chosen(option.name)
+        if option.name in settings and not is_chosen:
+            from_file[option.name] = settings[option.name]
+    return replace(given, **from_file)
+
+
+def _common_globs(file: TeamFile, given: Options) -> tuple[Globs, ...]:
+    """Exclusions add up: if the caller's won, they would serve what the file withholds."""
+    include = file.serve.get("include", ())
+    if many(given.include):
+        include = ()
+    return (Globs.of(given), Globs(include, file.serve.get("exclude", ()), file.folder))
+
+
+def _has_lost_a_limit(cut: TeamFile, whole: TeamFile) -> bool:
+    """A save that stops at the end of a line leaves valid TOML, less the `groups` of the next."""
+    if cut.sources != whole.sources[: len(cut.sources)]:
+        return True
+    return any(cut.serve.get(name) != whole.serve.get(name) for name in ("include", "exclude"))

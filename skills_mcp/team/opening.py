@@ -1,0 +1,25 @@
+"""From the SOURCEs that were given to a roster."""
+
+from collections.abc import Iterable
+
+from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.roster import Roster
+from skills_mcp.sources.specs import SourceLike, local_path, open_sources
+from skills_mcp.sources.spellings import is_team_file
+
+
+def open_roster(specs: Iterable[SourceLike], options: Options) -> Roster:
+    """With no specs, the user's own skill folders. Raises `ValueError`."""
+    specs = list(specs)
+    files = [(at, spec) for at, spec in enumerate(specs) if is_team_file(spec)]
+    if not files:
+        return Roster.of(open_sources(specs, options.refresh), options)
+    if len(files) > 1:
+        raise ValueError("Give one team file at most.")
+
+    from skills_mcp.team.lineup import TeamRoster
+
+    at, file = files[0]
+    del specs[at]
+    others = open_sources(specs, options.refresh) if specs else []
+    return TeamRoster(local_path(file), others[:at], others[at:], options)
