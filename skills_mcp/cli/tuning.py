@@ -12,7 +12,8 @@ _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
 
-_LARGE_BLOCK = 4 * 1024**2
+_LARGE_BLOCK = 1024**2
+"""The indexer takes its memory in blocks of this size, which must go back when it is done."""
 _SECONDS_BETWEEN_LOOKS = 4.0
 _QUIET_CPU_SECONDS = 0.2
 """A process that has used less than this since the last look is quiet."""
@@ -37,15 +38,20 @@ def do_without_uvicorn() -> None:
     sys.modules.setdefault("uvicorn", cast(ModuleType, None))
 
 
+def use_one_heap() -> None:
+    """Call it before any thread starts, since a heap that has been made stays in use.
+
+    glibc would keep one for each of the indexer's short-lived threads: 100 MB at 10,000 skills.
+    """
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
 def tune_for_serving() -> None:
     """Call it once the server is ready, on its event loop."""
     gc.freeze()
     gc.enable()
     # A request has to take the GIL back from a scan after each of its system calls.
     sys.setswitchinterval(0.001)
-    # glibc would keep a heap for each of the indexer's short-lived threads, which at 10,000 skills
-    # is 100 MB more.
-    _call_glibc("mallopt", _M_ARENA_MAX, 1)
     # Once it had freed one large file, it would put the next ones in the heap, and keep the holes.
     _call_glibc("mallopt", _M_MMAP_THRESHOLD, _LARGE_BLOCK)
     _call_glibc("mallopt", _M_TRIM_THRESHOLD, 2 * _LARGE_BLOCK)

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_BATCH_CHARS = 2 * limits.MIB
+_BATCH_CHARS = limits.MIB
+"""More costs memory, and less costs time: each batch is a segment, to be merged later."""
 _BATCH_SECONDS = 1.0
-_WAITING_DOCUMENTS = 64
+_WAITING_DOCUMENTS = 16
 
 
 class IndexBroken(Exception):
@@ -44,6 +45,7 @@ async def fill(
                     break
                 await in_thread(index.change, batch, stale)
                 stale = set()
+                batch.clear()  # or it would stay while the next one is gathered
                 tell()
 
 

@@ -13,7 +13,7 @@ import click
 
 from skills_mcp.catalog.options import Options
 from skills_mcp.cli import flags, output
-from skills_mcp.cli.tuning import tune_for_serving
+from skills_mcp.cli.tuning import tune_for_serving, use_one_heap
 from skills_mcp.format.credentials import public_form
 from skills_mcp.transport.logs import set_up_logging
 
@@ -35,6 +35,7 @@ def command(sources: tuple[str, ...], groups: tuple[str, ...], no_open: bool, **
     from skills_mcp.transport.http.listening import listen, serve_http
     from skills_mcp.transport.http.page.browsing import BrowsingApp
 
+    use_one_heap()
     set_up_logging("warning")
     options = Options(**given)
     app = BrowsingApp(flags.opened(sources, options), groups, _for_install(sources, options))

@@ -13,7 +13,12 @@ from skills_mcp.catalog.roster import Roster
 from skills_mcp.cli import flags
 from skills_mcp.cli.flags import setting
 from skills_mcp.cli.output import Failure, warn
-from skills_mcp.cli.tuning import defer_model_building, do_without_uvicorn, tune_for_serving
+from skills_mcp.cli.tuning import (
+    defer_model_building,
+    do_without_uvicorn,
+    tune_for_serving,
+    use_one_heap,
+)
 from skills_mcp.hosts.table import HOSTS
 from skills_mcp.sources.head_start import HeadStart
 from skills_mcp.sources.spellings import is_team_file
@@ -158,6 +163,7 @@ def command(ctx: click.Context, /, **given: Any) -> None:
         network = None
         if over_network:
             network = network_of(settings, named_tokens=roster.has_had_tokens)
+        use_one_heap()
         head_start = HeadStart()
         for source in dict.fromkeys(roster.lineup.sources):
             source.start_early(head_start)
