@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from skills_mcp.cache import disk
 from skills_mcp.cache.item import Item
+from skills_mcp.cache.keepers import has_keeper
 from skills_mcp.cache.leases import leased_folders
 from skills_mcp.cache.seal import mark_of
 from skills_mcp.cache.tree import trees_in
@@ -38,7 +39,7 @@ def _prune_root(root: Path, max_bytes: int) -> None:
     for usage in sorted(usages, key=lambda usage: usage.last_used):
         if excess <= 0 or time.time() - usage.last_used < _JUST_USED_SECONDS:
             return
-        if usage.item.folder in leased:
+        if usage.item.folder in leased or has_keeper(usage.item):
             continue
         with suppress(OSError):  # what a script wrote could not be kept, so the item stays
             _remove(usage.item)

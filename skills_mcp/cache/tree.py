@@ -91,6 +91,11 @@ class Tree:
             changed.append(Problem("changed-copy", message, file=printable(path)))
         return (*notes.problems, *changed)
 
+    def is_touched(self) -> bool:
+        """Whether anyone has added a file or changed one since the tree was built."""
+        seal = Seal.read(self.folder)
+        return seal is not None and seal != Seal.take(self.folder)
+
     def build(self, fill: Fill) -> tuple[Problem, ...]:
         """Write the tree, or mend it. Returns its problems."""
         with _changing_trees(self.item):
@@ -126,7 +131,7 @@ class Tree:
                 if present and present == old.marks.get(path):
                     marks[path] = present
                     continue
-                if present and not _are_alike(self.files / path, draft / FILES / path):
+                if present and not are_alike(self.files / path, draft / FILES / path):
                     if _may_stay(path, present, old, notes):
                         marks[path] = old.marks[path]
                         continue
@@ -239,7 +244,7 @@ def _keeping(tree: Tree) -> Iterator[Callable[[str], None]]:
             )
 
 
-def _are_alike(first: Path, second: Path) -> bool:
+def are_alike(first: Path, second: Path) -> bool:
     if first.is_symlink() and second.is_symlink():
         return first.readlink() == second.readlink()
     if first.is_symlink() or second.is_symlink():

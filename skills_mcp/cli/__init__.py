@@ -23,6 +23,7 @@ _COMMANDS = (
     "show",
     "browse",
     "serve",
+    "update",
     "token",
     "usage",
     "uninstall",

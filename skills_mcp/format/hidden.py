@@ -19,13 +19,13 @@ REMOVED_NOTE = "Hidden characters, which a person reading this text could not se
 
 # What Unicode tells programs to draw as nothing (Default_Ignorable_Code_Point), and the marks of
 # an interlinear annotation.
-_INVISIBLE = (
+INVISIBLE = (
     "\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
 _STRAY = lazy.pattern("[\u00ad\u034f\u200b-\u200f\u2060-\u2064\ufe0e\ufe0f\ufeff]")
-_RUN = lazy.pattern(f"[{_INVISIBLE}][{_INVISIBLE}]*+")
+_RUN = lazy.pattern(f"[{INVISIBLE}][{INVISIBLE}]*+")
 
 # Whole blocks, so that the emoji and letters of later Unicode versions are covered.
 _EMOJI = "©®‼⁉™\u2139\u2190-\u2bff〰〽㊗㊙\U0001f000-\U0001faff"
@@ -68,7 +68,7 @@ _PART_OF_SCRIPT = lazy.pattern(
       | \u115f (?=[\u1161-\u11ff])                    # or with no consonant
       | \u034f (?=[\u0300-\u036f{_JOINING}])          # keeps two Hebrew vowel points in order
       | (?<={_LETTER}{{2}}) \u00ad (?={_LETTER}{{2}})  # where a long word may take a hyphen
-    ) (?![{_INVISIBLE}])
+    ) (?![{INVISIBLE}])
     """,
     re.VERBOSE,
 )

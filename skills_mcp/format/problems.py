@@ -21,6 +21,11 @@ KINDS: dict[str, tuple[Level, str]] = {
     "source-failed": ("skipped", "See the log for the cause."),
     "bad-listing": ("skipped", "Ask whoever publishes the source to correct it."),
     "fetch-failed": ("skipped", "It is tried again at each refresh."),
+    "not-reviewed": ("skipped", "Run skills-mcp update on the team's file."),
+    "not-as-reviewed": ("skipped", "To review what the source has now, run skills-mcp update."),
+    "no-digest": ("skipped", "Ask its publisher for digests, or serve the source without review."),
+    "bad-lock": ("skipped", "Restore it from version control, or delete it and review afresh."),
+    "newer-lock": ("skipped", "Upgrade skills-mcp."),
     "layout": (
         "repaired",
         "Save as plain UTF-8, with --- alone on the first line and after the fields.",

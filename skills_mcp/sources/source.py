@@ -99,6 +99,10 @@ class Listing(Struct, frozen=True, eq=False):
     """Skills that load by id but appear in no list."""
     expected_seconds: float = 0.0
     """How long the better listing is likely to take, if this one is `pending`."""
+    held_back: tuple[Entry, ...] = ()
+    """Skills that are not served, each with a problem. The rules may make that problem moot."""
+    is_partial: bool = False
+    """The source was asked only for the skills that have been reviewed, and may have others."""
 
 
 class Stat(NamedTuple):

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from skills_mcp.format.credentials import public_form
 from skills_mcp.format.names import is_skill_file
@@ -23,6 +23,10 @@ from skills_mcp.sources.spellings import (
     is_team_file,
     kind_of,
 )
+
+if TYPE_CHECKING:
+    from skills_mcp.sources.fetched.upstream import Upstream
+    from skills_mcp.sources.published.publisher import Publisher
 
 SourceLike: TypeAlias = str | os.PathLike[str] | Source | SkillSource
 
@@ -120,27 +124,35 @@ def open_source(spec: SourceLike, refresh: float, token: str) -> Source:
 
 
 def _open_remote(spec: str, refresh: float, token: str) -> Source:
-    """Each kind is imported only here, so that a start pays for none that it does not use."""
     from skills_mcp.sources.fetched.source import FetchedSource
+    from skills_mcp.sources.fetched.upstream import Upstream
 
-    kind = kind_of(spec)
+    remote = remote_at(spec, token)
+    if isinstance(remote, Upstream):
+        return FetchedSource(remote, refresh)
+
+    from skills_mcp.sources.published.source import PublishedSource
+
+    return PublishedSource(remote, refresh)
+
+
+def remote_at(spec: str, token: str) -> "Upstream | Publisher":
+    """Each kind is imported only here, so that a start pays for none that it does not use."""
+    kind = kind_of(spec, look_on_disk=False)
     url = pages.in_full(spec)
     if kind is Kind.GIT:
         from skills_mcp.sources.git.upstream import GitUpstream
 
-        return FetchedSource(GitUpstream(url), refresh)
+        return GitUpstream(url)
     if kind is Kind.ARCHIVE:
         from skills_mcp.sources.web.archive import ArchiveUpstream
 
-        return FetchedSource(ArchiveUpstream(url), refresh)
-
-    from skills_mcp.sources.published.source import PublishedSource
-
+        return ArchiveUpstream(url)
     if kind is Kind.INDEX:
         from skills_mcp.sources.web.index import IndexPublisher
 
-        return PublishedSource(IndexPublisher(url), refresh)
+        return IndexPublisher(url)
 
     from skills_mcp.sources.web.server import ServerPublisher
 
-    return PublishedSource(ServerPublisher(url.removeprefix(SERVER_PREFIX), token), refresh)
+    return ServerPublisher(url.removeprefix(SERVER_PREFIX), token)

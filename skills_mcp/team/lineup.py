@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from skills_mcp.catalog.options import Options
 from skills_mcp.catalog.roster import Globs, Lineup, Roster, Terms
-from skills_mcp.format.credentials import public_form
 from skills_mcp.format.text import many
 from skills_mcp.sources.source import Source
 from skills_mcp.sources.specs import open_source, token_in
@@ -24,7 +24,7 @@ class _Opening(NamedTuple):
     spec: str
     token_env: str
     refresh: float
-    reviewed: SourceBlock | None
+    review: bool
 
 
 class TeamRoster(Roster):
@@ -112,8 +112,7 @@ class TeamRoster(Roster):
         sources = []
         terms = []
         for block in file.sources:
-            reviewed = block if block.review else None
-            opening = _Opening(block.spec, block.token_env, options.refresh, reviewed)
+            opening = _Opening(block.spec, block.token_env, options.refresh, block.review)
             if opening not in now_open:
                 now_open[opening] = self._open.get(opening) or _opened(file, block, options.refresh)
             sources.append(now_open[opening])
@@ -130,18 +129,26 @@ class TeamRoster(Roster):
 
 def _opened(file: TeamFile, block: SourceBlock, refresh: float) -> Source:
     try:
-        token = ""
-        if block.token_env:
-            token = token_in(block.token_env)
-            if not token:
-                raise ValueError(f"{block.token_env}, which token-env names, is not set.")
+        token = token_of(block)
         if block.review:
-            raise ValueError(f"{public_form(block.spec)} has no locked version.")
+            from skills_mcp.team.review.source import open_reviewed
+
+            return open_reviewed(block, Path(file.lock_path), refresh, token)
         source = open_source(block.spec, refresh, token)
     except ValueError as fault:
         raise ValueError(f"{file.path}: {fault}") from None
     source.written_as = block.written_as
     return source
+
+
+def token_of(block: SourceBlock) -> str:
+    """Raises `ValueError`."""
+    if not block.token_env:
+        return ""
+    token = token_in(block.token_env)
+    if not token:
+        raise ValueError(f"{block.token_env}, which token-env names, is not set.")
+    return token
 
 
 def _filled_in(given: Options, settings: Mapping[str, Any]) -> Options:

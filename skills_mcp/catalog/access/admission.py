@@ -43,6 +43,7 @@ class Admission:
         left_out.update(entry.path for entry in (*listing.entries, *listing.unlisted))
         left_out.difference_update(entry.path for entry in (*entries, *unlisted))
         left_out.update(entry.path for entry in unreadable_in(listing) if not self._allows(entry))
+        left_out.update(entry.path for entry in listing.held_back if not self._allows(entry))
         skills = _served(self._source, entries, before.skills)
         return Admitted(skills, unlisted, frozenset(left_out))
 
@@ -83,7 +84,9 @@ def _served(source: int, entries: Sequence[Entry], earlier: Sequence[Served]) ->
 def unreadable_in(listing: Listing) -> list[Entry]:
     """A skill that cannot be read is judged by its folder."""
     skipped = [problem for problem in listing.problems if problem.level == "skipped"]
-    return [entry_for_folder(folder_of(problem)) for problem in skipped if problem.file]
+    folders = {folder_of(problem) for problem in skipped if problem.file}
+    folders.difference_update(entry.path for entry in listing.held_back)
+    return list(map(entry_for_folder, folders))
 
 
 def folder_of(problem: Problem) -> str:

@@ -14,6 +14,8 @@ from skills_mcp.format.text import quoted
 def unused_globs(snapshot: Snapshot, pin: Sequence[str]) -> Iterator[Problem]:
     for source, rules in enumerate(snapshot.rules):
         of_source = f" of {snapshot.sources[source].label}"
+        if snapshot.listings[source].is_partial:
+            of_source += " that has been reviewed"
         for name, glob in _unused(snapshot, rules.choices[0], [source]):
             yield Problem("unused-glob", f"{name} {quoted(glob.text)} matches no skill{of_source}.")
 
@@ -34,6 +36,8 @@ def _unused(
     for glob in choice.include:
         if not _has_match(snapshot, glob, sources):
             yield "include", glob
+    if any(snapshot.listings[source].is_partial for source in sources):
+        return  # what an exclude matches was not asked for
     for glob in choice.exclude:
         if not _has_match(snapshot, glob, sources) and not _matches_behind_a_link(snapshot, glob):
             yield "exclude", glob
@@ -44,7 +48,7 @@ def _has_match(snapshot: Snapshot, glob: Glob, sources: Sequence[int]) -> bool:
     for source in sources:
         root = snapshot.rules[source].root
         listing = snapshot.listings[source]
-        for entry in (*listing.entries, *unreadable_in(listing)):
+        for entry in (*listing.entries, *listing.held_back, *unreadable_in(listing)):
             if glob.matches(Subject(entry, root)):
                 return True
         if glob.names_a_folder_in(root):

@@ -227,6 +227,10 @@ class OpenSkill:
         data = await self._tape.ask(Call("read", self.id, path), question, guard)
         return self._visible(path, data)
 
+    async def read_for_review(self, path: str) -> bytes:
+        """A listed file as its source has it, hidden text and all. It is never for a client."""
+        return await self._read(path)
+
     def _visible(self, path: str, data: bytes) -> bytes:
         visible_data = visible.visible_content(data)
         if visible_data is not data:

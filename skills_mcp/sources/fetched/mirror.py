@@ -1,9 +1,11 @@
 """An upstream's place in the cache: its download, and a tree of files for each version in use."""
 
-from collections.abc import Hashable
+import shutil
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import anyio
 
@@ -31,11 +33,17 @@ class Copy:
 
 
 class Mirror:
-    """Gives copies of one upstream. All its state is on disk, where other processes share it."""
+    """Gives copies of one upstream. All its state is on disk, where other processes share it.
 
-    def __init__(self, upstream: Upstream) -> None:
+    With `untouched`, it gives a second tree in place of one that a skill's script has written to.
+    """
+
+    def __init__(
+        self, upstream: Upstream, item: cache.Item | None = None, *, untouched: bool = False
+    ) -> None:
         self._upstream = upstream
-        self._item = cache.Item.of(upstream.kind, upstream.key)
+        self._item = item or cache.Item.of(upstream.kind, upstream.key)
+        self._untouched = untouched
 
     async def cached(self) -> Copy | None:
         """The version that any process fetched last, if it can be had with no network."""
@@ -53,23 +61,58 @@ class Mirror:
         except OSError as fault:
             return await self._fetch_into(self._item.stand_in(fault), None)
 
-    async def of_version(self, version: str) -> Copy:
+    async def of_version(self, version: str, *, offline: bool = False) -> Copy:
         """One version, fetched only if need be. Raises `FetchFailed` or `OSError`."""
         try:
-            return await self._version_in(self._item, version)
+            return await self._version_in(self._item, version, offline)
         except OSError as fault:
-            return await self._version_in(self._item.stand_in(fault), version)
+            return await self._version_in(self._item.stand_in(fault), version, offline)
+
+    async def fetch_apart(self, item_for: Callable[[str], cache.Item]) -> Copy:
+        """The latest version, untouched, in an item of its own. Raises as `fetch` does."""
+        try:
+            return await self._fetch_apart(self._item, item_for)
+        except OSError as fault:
+            return await self._fetch_apart(self._item.stand_in(fault), item_for)
+
+    async def _fetch_apart(self, item: cache.Item, item_for: Callable[[str], cache.Item]) -> Copy:
+        lease = await anyio.to_thread.run_sync(item.lease)
+        download = item.folder / _DOWNLOAD
+        async with item.locked():
+            version = await self._upstream.fetch(download, None)
+            beside = cache.Item(item.root, item.root / item_for(version).folder.name)
+            apart = Mirror(self._upstream, beside, untouched=True)
+            try:
+                copy = await apart.of_version(version, offline=True)
+            except DamagedDownload:
+                await apart._take_download(download)
+                copy = await apart.of_version(version)
+        del lease
+        return copy
+
+    async def _take_download(self, other: Path) -> None:
+        download = self._item.folder / _DOWNLOAD
+        async with self._item.locked():
+            await anyio.to_thread.run_sync(cache.remove_folder, download)
+            await anyio.to_thread.run_sync(shutil.copytree, other, download)
+
+    async def download(self, version: str) -> None:
+        """Ask upstream for a version, whatever has been unpacked. Raises as `fetch` does."""
+        async with self._item.locked():
+            await self._upstream.fetch(self._item.folder / _DOWNLOAD, version)
 
     async def restore(self, copy: Copy) -> None:
         """Mend a copy in its place, or bring it back. Raises `FetchFailed` or `OSError`."""
         await anyio.to_thread.run_sync(copy.lease.renew)
         await self._version_in(copy.tree.item, copy.version)
 
-    async def _version_in(self, item: cache.Item, version: str) -> Copy:
+    async def _version_in(self, item: cache.Item, version: str, offline: bool = False) -> Copy:
         await anyio.to_thread.run_sync(item.open)
         try:
             return await self._unpack(item, version)
         except DamagedDownload:
+            if offline:
+                raise
             return await self._fetch_into(item, version)
 
     async def _cached_in(self, item: cache.Item) -> Copy | None:
@@ -100,6 +143,8 @@ class Mirror:
     async def _unpack(self, item: cache.Item, version: str) -> Copy:
         def unpack() -> Copy:
             tree = cache.Tree.of(item, version)
+            if self._untouched and tree.is_touched():
+                tree = cache.Tree.of(item, f"{version} untouched")
             lease = tree.lease()
             write = partial(self._upstream.unpack, item.folder / _DOWNLOAD, version)
             problems = unpack_into(tree, write)

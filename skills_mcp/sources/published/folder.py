@@ -44,10 +44,12 @@ class SkillFolder(NamedTuple):
     """As `source` lists it."""
 
 
-async def folder_of(skill: Published, publisher: Publisher, store: Store) -> SkillFolder:
-    """Raises `FetchFailed`, `Unreadable` or `OSError`."""
+async def folder_of(
+    skill: Published, publisher: Publisher, store: Store, *, untouched: bool = False
+) -> SkillFolder:
+    """`untouched` is as for `Mirror`. Raises `FetchFailed`, `Unreadable` or `OSError`."""
     upstream = _SkillUpstream(skill, publisher, store)
-    mirror = Mirror(upstream)
+    mirror = Mirror(upstream, untouched=untouched)
     if skill.has_digests:
         copy = await mirror.of_version(_version_of(skill))
     else:
@@ -134,7 +136,7 @@ class _SkillUpstream(Upstream):
     async def fetch(self, download: Path, version: str | None) -> str:
         skill = self._listed
         limits.check_file_count(len(skill.files) - 1)
-        wanted = [file for file in skill.files if not _is_too_large(skill, file)]
+        wanted = [file for file in skill.files if not is_too_large(skill, file)]
         _check_total(sum(file.size or 0 for file in wanted))
 
         fetched = {file.path: file for file in skill.files}
@@ -164,7 +166,7 @@ class _SkillUpstream(Upstream):
         # SKILL.md first, so that no other name can take its place.
         for file in sorted(skill.files, key=lambda file: file.path != SKILL_FILE):
             place = _normal(folder, file.path)
-            if _is_too_large(skill, file):
+            if is_too_large(skill, file):
                 tree.leave_out(place, _TOO_LARGE)
                 continue
             with self._stored(file).open("rb") as content:
@@ -188,7 +190,7 @@ def _version_of(skill: Published) -> str:
     return f"{fingerprint(repr((digests, skill.folder, skill.plugin))):x}"
 
 
-def _is_too_large(skill: Published, file: RemoteFile) -> bool:
+def is_too_large(skill: Published, file: RemoteFile) -> bool:
     return (file.size or 0) > most_bytes_of(skill, file)
 
 

@@ -43,6 +43,10 @@ class Store:
         self._paused_until = 0.0
         self._why_paused = ""
 
+    @property
+    def item(self) -> cache.Item:
+        return self._item
+
     def pause(self, why: Unreachable) -> None:
         """For a moment, give only what is here. Or `check` would wait in vain for each skill."""
         if time.monotonic() > self._paused_until:
@@ -66,6 +70,12 @@ class Store:
             self._item.write(_LIST, data)
         except OSError as fault:
             cache.report_fault(fault)
+
+    def digests(self) -> set[str]:
+        """Of the files that are there, unchecked. It blocks."""
+        with suppress(OSError):
+            return set(os.listdir(self._item.folder / _FILES))
+        return set()
 
     def path_of(self, file: RemoteFile) -> Path | None:
         """None unless it is there, and right. It blocks."""

@@ -1,0 +1,1 @@
+"""Sources that are served at a reviewed version: the lock, its keeping, and its update."""
