@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 _PANELS = {
     "first skill, s": "Launch to first skill (s)",
-    "a load (2025-11-25), ms": "A load over stdio (ms)",
+    "a first load (2025-11-25), ms": "A first load over stdio (ms)",
+    "a repeated load (2025-11-25), ms": "A repeated load (ms)",
     "peak memory, MB": "Peak memory (MB)",
 }
 _COLOURS = {
@@ -20,8 +21,8 @@ _COLOURS = {
 
 def draw(results: dict, path: Path) -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "0"})
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    for axes, (what, title) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
+    figure = Figure(figsize=(12, 3.6), layout="constrained")
+    for axes, (what, title) in zip(figure.subplots(1, len(_PANELS)), _PANELS.items(), strict=True):
         sizes = list(map(int, results[what]))
         for name in next(iter(results[what].values())):
             values = [by_name[name] for by_name in results[what].values()]
@@ -30,7 +31,7 @@ def draw(results: dict, path: Path) -> None:
                 sizes,
                 values,
                 style,
-                color=_COLOURS[name.partition(",")[0]],
+                color=_COLOURS.get(name.partition(",")[0], "grey"),
                 label=name,
                 markersize=4,
             )
@@ -42,7 +43,7 @@ def draw(results: dict, path: Path) -> None:
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(),
         loc="outside lower center",
-        ncols=5,
+        ncols=6,
         frameon=False,
     )
     figure.savefig(

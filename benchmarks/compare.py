@@ -3,24 +3,46 @@
 import argparse
 import asyncio
 import json
+import random
 import statistics
 import time
 from collections import defaultdict
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvloop
 
 from benchmarks import data
-from benchmarks.contenders import FASTMCP, US, Contender, everyone
-from benchmarks.wire import HANDSHAKE, MODERN, Http, PeakMemory, Stdio, listening, table, timed
+from benchmarks.contenders import FASTMCP, US, Contender, everyone, us_at
+from benchmarks.wire import (
+    HANDSHAKE,
+    MODERN,
+    Http,
+    PeakMemory,
+    Stdio,
+    Timings,
+    cpu_seconds,
+    listening,
+    table,
+    wait_until_quiet,
+)
 
 COLD, WARM = f"{US}, empty cache", f"{US}, warm cache"
 _CONNECTIONS = 16
+_ROUND = 100
+_PARTS = ["launch", "memory", "load", "list", "http"]
+_RATE = "a second"
+
+Figures = dict[str, dict[str, float]]
+"""By what was measured, and then by whom it was measured of."""
+Ask = Callable[[Contender, Stdio, Any], None]
 
 
-def launches(contenders: list[Contender], folder: Path, size: int) -> dict[str, dict[str, float]]:
+def launches(contenders: list[Contender], folder: Path, size: int) -> Figures:
     """Seconds from starting the process to the first skill, and on to the end of skills/list."""
     seconds = defaultdict(lambda: defaultdict(list))
     for _ in range(7 if size <= 1000 else 3 if size <= 10_000 else 1):
@@ -36,38 +58,98 @@ def launches(contenders: list[Contender], folder: Path, size: int) -> dict[str, 
                         seconds["end of skills/list, s"][label].append(time.perf_counter() - began)
                     if label == COLD:
                         server.wait_for_index()
-    return {
-        what: {who: statistics.median(all) for who, all in runs.items()}
-        for what, runs in seconds.items()
-    }
+    return _medians(seconds)
 
 
-def loads(contenders: list[Contender], folder: Path, era: str) -> dict[str, dict[str, float]]:
-    """Servers take turns in short rounds, so that a noisy moment falls on all of them."""
-    seconds, peaks = defaultdict(list), {}
-    with ExitStack() as stack:
-        servers = {}
-        for contender in contenders:
-            servers[contender] = server = stack.enter_context(
-                Stdio(contender.command(folder), data.fresh("home"), era)
-            )
+def peak_memory(contenders: list[Contender], folder: Path) -> Figures:
+    peaks = {}
+    for contender in contenders:
+        with Stdio(contender.command(folder), data.fresh("home")) as server:
             memory = PeakMemory(server.process.pid)
             server.greet()
-            if contender.name == US:
+            if contender.is_ours:
                 server.wait_for_index()
             for name in data.names(folder, 5 if contender.name == FASTMCP else 200):
                 server.call(*contender.load(name))
             time.sleep(1)  # what a server starts a moment later counts too, such as a watcher
             peaks[contender.name] = memory.result()
-        names = data.names(folder, 4000)
-        for start in range(0, len(names), 200):
-            for contender, server in servers.items():
-                for name in names[start : start + (3 if contender.name == FASTMCP else 200)]:
-                    seconds[contender.name].append(timed(server.call, *contender.load(name)))
-    medians = {name: statistics.median(all) * 1000 for name, all in seconds.items()}
-    return {f"a load ({era}), ms": medians} | (
-        {"peak memory, MB": peaks} if era == HANDSHAKE else {}
-    )
+    return {"peak memory, MB": peaks}
+
+
+def in_turns(servers: dict[Contender, Stdio], what: str, ask: Ask, inputs: list) -> Figures:
+    """Servers take turns in short rounds, so that a noisy moment falls on all of them."""
+    timings = {contender: Timings(server.process) for contender, server in servers.items()}
+    for start in range(0, len(inputs), _ROUND):
+        for contender, server in servers.items():
+            share = inputs[start : start + (2 if contender.name == FASTMCP else _ROUND)]
+            timings[contender].add(partial(ask, contender, server), share)
+    return {
+        f"{what}, ms": {who.name: times.wall * 1000 for who, times in timings.items()},
+        f"{what}, CPU ms": {who.name: times.cpu * 1000 for who, times in timings.items()},
+    }
+
+
+def _load(contender: Contender, server: Stdio, name: str) -> None:
+    server.call(*contender.load(name))
+
+
+def _read(contender: Contender, server: Stdio, name: str) -> None:
+    server.call(*contender.read(name))
+
+
+def _get(contender: Contender, server: Stdio, name: str) -> None:
+    server.call(*contender.get(name))
+
+
+def _ping(contender: Contender, server: Stdio, _: object) -> None:
+    server.call("ping")
+
+
+def _list(contender: Contender, server: Stdio, size: int) -> None:
+    assert server.every_page("skills/list", "skills") == size
+
+
+@contextmanager
+def started(
+    contenders: list[Contender], folder: Path, era: str
+) -> Iterator[dict[Contender, Stdio]]:
+    with ExitStack() as stack:
+        servers = {}
+        for contender in contenders:
+            server = Stdio(contender.command(folder), data.fresh("home"), era)
+            servers[contender] = stack.enter_context(server).greet()
+            if contender.is_ours:
+                server.wait_for_index()
+            wait_until_quiet(server.process)
+        yield servers
+
+
+def over_stdio(contenders: list[Contender], folder: Path, era: str) -> Figures:
+    """A first call is for a skill that the server has not been asked for in that way."""
+    first = data.distinct_names(folder, 1000)
+    repeated = random.Random(3).choices(first, k=3000)
+    with started(contenders, folder, era) as servers:
+        found = in_turns(servers, f"a first load ({era})", _load, first)
+        found |= in_turns(servers, f"a repeated load ({era})", _load, repeated)
+        if era == MODERN:
+            return found
+
+        servers = {who: server for who, server in servers.items() if who.name != FASTMCP}
+        ours = {who: server for who, server in servers.items() if who.is_ours}
+        found |= in_turns(ours, "a first read of SKILL.md", _read, first)  # a peer's load is this
+        found |= in_turns(servers, "a repeated read of SKILL.md", _read, repeated)
+        found |= in_turns(servers, "a first skills/get", _get, first)
+        found |= in_turns(servers, "a repeated skills/get", _get, repeated)
+        found |= in_turns(servers, "a ping", _ping, repeated)
+    return found
+
+
+def lists(contenders: list[Contender], folder: Path, size: int) -> Figures:
+    """On servers of their own, since a skills/get would do part of the first one's work."""
+    with started(contenders, folder, HANDSHAKE) as servers:
+        found = in_turns(servers, "a first skills/list", _list, [size])
+        found |= in_turns(servers, "a repeated skills/list", _list, [size] * 3)
+    return found
 
 
 async def loads_a_second(contender: Contender, port: int, era: str, names: list[str]) -> float:
@@ -85,53 +167,87 @@ async def loads_a_second(contender: Contender, port: int, era: str, names: list[
     return rate
 
 
-def over_http(contenders: list[Contender], folder: Path) -> dict[str, dict[str, float]]:
-    rates = defaultdict(lambda: defaultdict(list))
+def over_http(contenders: list[Contender], folder: Path, era: str) -> Figures:
+    """One round loads each skill for the first time, and five more draw from them."""
+    rounds = [("first", data.distinct_names(folder, 1000))]
+    rounds += [("repeated", data.names(folder, 2000))] * 5
+    runs = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        ports = {
-            c: stack.enter_context(listening(partial(c.command, folder), data.fresh("home")))[0]
-            for c in contenders
-        }
-        for _ in range(5):
-            for era in (HANDSHAKE, MODERN):
-                for contender, port in ports.items():
-                    rate = uvloop.run(
-                        loads_a_second(contender, port, era, data.names(folder, 2000))
-                    )
-                    rates[f"HTTP loads a second ({era})"][contender.name].append(rate)
+        servers = {}
+        for contender in contenders:
+            running = listening(partial(contender.command, folder), data.fresh("home"))
+            port, process = stack.enter_context(running)
+            servers[contender] = (port, process)
+            wait_until_quiet(process)
+        for kind, names in rounds:
+            for contender, (port, process) in servers.items():
+                before = cpu_seconds(process)
+                rate = uvloop.run(loads_a_second(contender, port, era, names))
+                cpu = (cpu_seconds(process) - before) / len(names)
+                runs[f"HTTP, {kind} loads ({era}), {_RATE}"][contender.name].append(rate)
+                runs[f"HTTP, a {kind} load ({era}), CPU ms"][contender.name].append(cpu * 1000)
+    return _medians(runs)
+
+
+def _medians(runs: dict[str, dict[str, list[float]]]) -> Figures:
     return {
-        what: {who: statistics.median(all) for who, all in runs.items()}
-        for what, runs in rates.items()
+        what: {who: statistics.median(values) for who, values in by_name.items()}
+        for what, by_name in runs.items()
     }
+
+
+def at_size(contenders: list[Contender], size: int, parts: list[str]) -> Figures:
+    folder = data.library(size)
+    modern = [contender for contender in contenders if contender.name != FASTMCP]
+    found = {}
+    if "launch" in parts:
+        found |= launches(contenders, folder, size)
+    if "memory" in parts:
+        found |= peak_memory(contenders, folder)
+    if "load" in parts:
+        found |= over_stdio(contenders, folder, HANDSHAKE)
+        found |= over_stdio(modern, folder, MODERN)
+    if "list" in parts:
+        found |= lists(modern, folder, size)
+    if "http" in parts and size == 1000:
+        found |= over_http(modern, folder, HANDSHAKE)
+        found |= over_http(modern, folder, MODERN)
+    return found
+
+
+def show(what: str, by_size: dict[int, dict[str, float]]) -> None:
+    """In brackets is how many times better than that figure ours is, which is the first row's."""
+    first, *others = next(iter(by_size.values()))
+    rows = [[first, *(_figure(values[first]) for values in by_size.values())]]
+    for name in others:
+        row = [name]
+        for values in by_size.values():
+            lead = values[name] / values[first]
+            if what.endswith(_RATE):
+                lead = 1 / lead
+            row.append(f"{_figure(values[name])} ({lead:.2f})")
+        rows.append(row)
+    table([what, *(f"{size:,}" for size in by_size)], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[20, 1000, 10_000, 50_000])
-    parser.add_argument(
-        "--only", choices=["launch", "load", "http"], nargs="+", default=["launch", "load", "http"]
-    )
+    parser.add_argument("--only", choices=_PARTS, nargs="+", default=_PARTS)
     parser.add_argument("--without", nargs="+", default=[], metavar="PEER")
+    parser.add_argument("--before", metavar="COMMIT", help="run this project at a commit too")
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     given = parser.parse_args()
-    contenders = [contender for contender in everyone() if contender.name not in given.without]
+    contenders = everyone(given.without)
+    if given.before:
+        contenders.insert(1, replace(us_at(given.before), name=f"Commit {given.before}"))
     results = defaultdict(dict)
     for size in given.sizes:
-        folder, found = data.library(size), {}
-        if "launch" in given.only:
-            found |= launches(contenders, folder, size)
-        if "load" in given.only:
-            found |= loads(contenders, folder, HANDSHAKE)
-            found |= loads([c for c in contenders if c.name != FASTMCP], folder, MODERN)
-        if "http" in given.only and size == 1000:
-            found |= over_http([c for c in contenders if c.name != FASTMCP], folder)
-        for what, values in found.items():
+        for what, values in at_size(contenders, size, given.only).items():
             results[what][size] = values
     (data.SCRATCH / "compare.json").write_text(json.dumps(results))
     for what, by_size in results.items():
-        who = list(next(iter(by_size.values())))
-        rows = [[name, *(_figure(values[name]) for values in by_size.values())] for name in who]
-        table([what, *(f"{size:,}" for size in by_size)], rows)
+        show(what, by_size)
     if given.chart:
         from benchmarks.chart import draw
 

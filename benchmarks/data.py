@@ -95,5 +95,11 @@ def names(folder: Path, count: int) -> list[str]:
     return random.Random(2).choices(sorted(os.listdir(folder)), k=count)
 
 
+def distinct_names(folder: Path, most: int) -> list[str]:
+    """The same, but none twice, so that a server has nothing of each to remember."""
+    every = sorted(os.listdir(folder))
+    return random.Random(2).sample(every, min(most, len(every)))
+
+
 def json_lines(name: str) -> list[dict]:
     return [json.loads(line) for line in (DATA / name).read_text(encoding="utf-8").splitlines()]

@@ -1,6 +1,7 @@
 """Every interface on 20, 1,000 and 10,000 skills, and on awkward inputs at two sizes.
 
-Times are medians, in ms. With --before, an earlier commit takes the place of the peers.
+Times are medians, in ms, and a row for CPU has the server's mean.
+With --before, an earlier commit takes the place of the peers.
 """
 
 import argparse
@@ -23,7 +24,7 @@ import uvloop
 
 from benchmarks import data
 from benchmarks.contenders import FASTMCP, US, Contender, everyone, us_at
-from benchmarks.wire import HANDSHAKE, HELLO, Http, Stdio, listening, request, table, timed
+from benchmarks.wire import HANDSHAKE, HELLO, Http, Stdio, Timings, listening, request, table, timed
 from skills_mcp.format.document import write_skill
 
 Times = Iterator[tuple[str, float]]
@@ -34,26 +35,38 @@ def median(function, inputs) -> float:
     return statistics.median(timed(function, given) for given in inputs)
 
 
+def with_cpu(server: Stdio, what: str, function, inputs) -> Times:
+    timings = Timings(server.process).add(function, inputs)
+    yield what, timings.wall
+    yield f"{what}: CPU", timings.cpu
+
+
+def first_and_repeated(server: Stdio, what: str, function, names: list[str]) -> Times:
+    """A server may remember its reply, so a skill's first call is timed apart from the others."""
+    yield from with_cpu(server, f"{what}, first", function, dict.fromkeys(names))
+    yield from with_cpu(server, f"{what}, repeated", function, names)
+
+
 def shared_with_peers(server: Stdio, contender: Contender, names: list[str]) -> Times:
-    yield "load", median(lambda name: server.call(*contender.load(name)), names)
-    yield (
-        "resources/read, a file",
-        median(
-            lambda n: server.call("resources/read", {"uri": f"skill://{n}/reference.md"}), names
-        ),
-    )
-    yield (
-        "resources/list, all pages",
-        median(lambda _: server.every_page("resources/list", "resources"), range(3)),
-    )
-    yield (
-        "skills/list, all pages",
-        median(lambda _: server.every_page("skills/list", "skills"), range(3)),
-    )
-    yield (
-        "skills/get",
-        median(lambda name: server.call("skills/get", {"uri": f"skill://{name}/SKILL.md"}), names),
-    )
+    def load(name: str) -> None:
+        server.call(*contender.load(name))
+
+    def read_file(name: str) -> None:
+        server.call("resources/read", {"uri": f"skill://{name}/reference.md"})
+
+    def get(name: str) -> None:
+        server.call(*contender.get(name))
+
+    def every_page(key: str) -> None:
+        server.every_page(f"{key}/list", key)
+
+    yield from first_and_repeated(server, "load", load, names)
+    yield from first_and_repeated(server, "resources/read, a file", read_file, names)
+    yield from with_cpu(server, "resources/list, all pages", every_page, ["resources"] * 7)
+    yield from first_and_repeated(server, "skills/get", get, names)
+    every_page("skills")  # this is no first one after skills/get; `compare` times that
+    yield from with_cpu(server, "skills/list, all pages, repeated", every_page, ["skills"] * 3)
+    yield from with_cpu(server, "ping", server.call, ["ping"] * len(names))
 
 
 def ours_alone(server: Stdio, folder: Path, names: list[str]) -> Times:
@@ -62,17 +75,23 @@ def ours_alone(server: Stdio, folder: Path, names: list[str]) -> Times:
         "type": "ref/resource",
         "uri": server.call("resources/templates/list")["resourceTemplates"][0]["uriTemplate"],
     }
-    yield (
+    yield from with_cpu(
+        server,
         "read_skill_file",
-        median(lambda name: server.tool("read_skill_file", name=name, path="reference.md"), names),
+        lambda name: server.tool("read_skill_file", name=name, path="reference.md"),
+        names,
     )
-    yield "search_skills", median(lambda query: server.tool("search_skills", query=query), queries)
+    yield from with_cpu(
+        server, "search_skills", lambda query: server.tool("search_skills", query=query), queries
+    )
     yield "search_skills, no query", median(lambda _: server.tool("search_skills"), range(20))
     yield (
         "prompts/list, all pages",
         median(lambda _: server.every_page("prompts/list", "prompts"), range(3)),
     )
-    yield "prompts/get", median(lambda name: server.call("prompts/get", {"name": name}), names)
+    yield from with_cpu(
+        server, "prompts/get", lambda name: server.call("prompts/get", {"name": name}), names
+    )
     yield (
         "completion",
         median(
@@ -244,9 +263,11 @@ def awkward(us: Contender, scale: int) -> Times:
     top = data.made_once(f"awkward-{scale}", make)
     with Stdio(us.command(top / "odd"), data.fresh("home")) as server:
         server.greet()
-        yield (
+        yield from first_and_repeated(
+            server,
             "100 / 1,000 files: load",
-            median(lambda _: server.tool("load_skill", name="many"), range(30)),
+            lambda name: server.tool("load_skill", name=name),
+            ["many"] * 30,
         )
         yield (
             "100 / 1,000 files: read one",
@@ -310,7 +331,7 @@ def before_and_after(commit: str, rounds: int, sizes: list[int]) -> None:
 
 
 def beside_the_peers() -> None:
-    contenders = [contender for contender in everyone() if contender.name != FASTMCP]
+    contenders = everyone(without=[FASTMCP])
     ours, peers = defaultdict(dict), defaultdict(lambda: defaultdict(list))
     for size in SIZES:
         for who, what, seconds in at_size(contenders, size):

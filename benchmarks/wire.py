@@ -1,6 +1,7 @@
 """Bare MCP clients, so that what is timed is the server. An error reply raises."""
 
 import asyncio
+import ctypes
 import itertools
 import socket
 import statistics
@@ -48,6 +49,48 @@ def timed(function, *arguments) -> float:
     began = time.perf_counter()
     function(*arguments)
     return time.perf_counter() - began
+
+
+def cpu_seconds(process: subprocess.Popen) -> float:
+    """Of all its threads so far. psutil counts only in hundredths of a second."""
+    clock = ctypes.c_int()
+    failure = ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock))
+    assert not failure
+    return time.clock_gettime(clock.value)
+
+
+def wait_until_quiet(process: subprocess.Popen) -> None:
+    """Until it has done what it does by itself after a launch, such as building an index."""
+    while True:
+        before = cpu_seconds(process)
+        time.sleep(0.5)
+        if cpu_seconds(process) - before < 0.02:
+            return
+
+
+class Timings:
+    """Calls of one kind to one server: the wall time of each, and its CPU time for them all."""
+
+    def __init__(self, process: subprocess.Popen) -> None:
+        self._process = process
+        self._walls: list[float] = []
+        self._cpu = 0.0
+
+    def add(self, function, inputs) -> "Timings":
+        before = cpu_seconds(self._process)
+        self._walls += [timed(function, given) for given in inputs]
+        self._cpu += cpu_seconds(self._process) - before
+        return self
+
+    @property
+    def wall(self) -> float:
+        """The median, in seconds."""
+        return statistics.median(self._walls)
+
+    @property
+    def cpu(self) -> float:
+        """The mean, in seconds. A few slow calls can put it above the median of wall time."""
+        return self._cpu / len(self._walls)
 
 
 def percentile(values: list[float], share: int) -> float:
