@@ -143,15 +143,15 @@ def remote_at(spec: str, token: str) -> "Upstream | Publisher":
     if kind is Kind.GIT:
         from skills_mcp.sources.git.upstream import GitUpstream
 
-        return GitUpstream(url)
+        return GitUpstream(url, token)
     if kind is Kind.ARCHIVE:
         from skills_mcp.sources.web.archive import ArchiveUpstream
 
-        return ArchiveUpstream(url)
+        return ArchiveUpstream(url, token)
     if kind is Kind.INDEX:
         from skills_mcp.sources.web.index import IndexPublisher
 
-        return IndexPublisher(url)
+        return IndexPublisher(url, token)
 
     from skills_mcp.sources.web.server import ServerPublisher
 

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from typing import NamedTuple
 
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -31,6 +32,24 @@ _OPENSSH = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+
+
+class Login(NamedTuple):
+    """A token, as the password for one origin. It is on no command line, which others can read."""
+
+    origin: str
+    user: str
+    token: str
+
+    def variables(self) -> dict[str, str]:
+        return {"SKILLS_MCP_GIT_USER": self.user, "SKILLS_MCP_GIT_TOKEN": self.token}
+
+    def options(self) -> list[str]:
+        lines = '"username=$SKILLS_MCP_GIT_USER" "password=$SKILLS_MCP_GIT_TOKEN"'
+        answer = f'printf "%s\\n" {lines}'
+        helper = f"credential.{self.origin}.helper"
+        # The empty one drops the user's own helpers, which would store the token.
+        return ["-c", f"{helper}=", "-c", f"{helper}=!answer() {{ {answer}; }}; answer"]
 
 
 def for_git(platform: str = sys.platform) -> dict[str, str]:

@@ -76,9 +76,14 @@ def run_briefly(repository: Path, *arguments: str) -> subprocess.CompletedProces
     )
 
 
-async def run(repository: Path, *arguments: str, patience: float) -> Outcome:
+async def run(
+    repository: Path, *arguments: str, patience: float, login: environment.Login | None = None
+) -> Outcome:
     """For a command that may take long. It is ended after `patience` seconds with no output."""
     variables = await anyio.to_thread.run_sync(_environment_for_remote, repository)
+    if login:
+        variables |= login.variables()
+        arguments = (*login.options(), *arguments)
     async with AsyncExitStack() as after_watchdog:
         with watchdog() as watch:
             process = await anyio.open_process(

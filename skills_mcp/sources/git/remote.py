@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from urllib.parse import unquote, urlsplit
 
 from skills_mcp.format.credentials import is_ambiguous, public_form, without_secrets_of
 from skills_mcp.format.paths import join
 from skills_mcp.format.text import one_line
 from skills_mcp.sources.git import pages
+from skills_mcp.sources.git.environment import Login
 from skills_mcp.sources.unpacking import BadName, inner_path
 
 # In each of these, no part may start with a hyphen: git or ssh would take it for an option.
@@ -96,6 +98,15 @@ class Remote:
     @property
     def is_ssh(self) -> bool:
         return self.url.startswith("ssh://") or "://" not in self.url
+
+    def login_with(self, token: str) -> Login:
+        """Raises `ValueError` if the URL is not one that takes a token."""
+        parts = urlsplit(self.url)
+        if parts.scheme not in ("http", "https"):
+            raise ValueError(f"{self.label} takes no token. Give the repository's https URL.")
+        origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        # GitHub, GitLab and Azure DevOps take any name with a token.
+        return Login(origin, unquote(parts.username or "x-access-token"), token)
 
     def explain(self, said: str) -> str:
         """Words about this remote, such as git's, made fit for the log."""

@@ -54,10 +54,11 @@ class GitUpstream(Upstream):
     place = "git"
     noun = "repository"
 
-    def __init__(self, spec: str) -> None:
+    def __init__(self, spec: str, token: str = "") -> None:
         self._remote = Remote.parse(spec)
         self.label = self._remote.label
         self.key = self._remote.key
+        self._login = self._remote.login_with(token) if token else None
 
     async def fetch(self, download: Path, version: str | None) -> str:
         if not download.exists():
@@ -109,7 +110,7 @@ class GitUpstream(Upstream):
 
     async def _fetch(self, download: Path, ref: str) -> program.Outcome:
         arguments = ("fetch", *_FETCH_OPTIONS, "--", self._remote.url, f"+{ref}:{_SERVED_REF}")
-        return await program.run(download, *arguments, patience=SILENCE_SECONDS)
+        return await program.run(download, *arguments, patience=SILENCE_SECONDS, login=self._login)
 
     async def _fetch_afresh(self, download: Path, ref: str) -> None:
         """A fetch has failed. If neither the remote nor the disk is to blame, the clone is."""
@@ -138,7 +139,9 @@ class GitUpstream(Upstream):
     async def _list_refs(self, download: Path, *patterns: str) -> str:
         no_clone = download.with_name("none")
         arguments = ("ls-remote", "--", self._remote.url, *patterns)
-        answer = await program.run(no_clone, *arguments, patience=SILENCE_SECONDS)
+        answer = await program.run(
+            no_clone, *arguments, patience=SILENCE_SECONDS, login=self._login
+        )
         if not answer.succeeded:
             raise self._no_access(answer.last_words)
         return answer.output

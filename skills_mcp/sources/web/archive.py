@@ -30,11 +30,12 @@ class ArchiveUpstream(Upstream):
     place = "a web server"
     noun = "archive"
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str) -> None:
+        self._token = token
         self._url = typed_url(url)
         self.label = public_form(url)
         # Another user may be shown other skills.
-        self.key = f"{without_login(self._url)}\0{self._url.username}"
+        self.key = f"{without_login(self._url)}\0{self._url.username}\0{token}"
 
     async def fetch(self, download: Path, version: str | None) -> str:
         download.mkdir(exist_ok=True)
@@ -55,7 +56,7 @@ class ArchiveUpstream(Upstream):
         etag = await anyio.to_thread.run_sync(_etag_in, download)
         async with new_client() as client:
             with draft.open("wb") as file:
-                answer = await Web(client, self._url).get(
+                answer = await Web(client, self._url, self._token).get(
                     self._url, file.write, limits.ARCHIVE_BYTES, may_be_private=True, etag=etag
                 )
         if not answer.is_unchanged:

@@ -80,12 +80,14 @@ def new_client(**options: Any) -> httpx2.AsyncClient:
 class Web:
     """Downloads for the source at `home`. It lives as long as `client` is open.
 
-    The user chose `home`, so that may be anywhere, and its origin alone is sent its login.
+    The user chose `home`, so that may be anywhere, and its origin alone is sent its token,
+    or else its login.
     """
 
-    def __init__(self, client: httpx2.AsyncClient, home: httpx2.URL) -> None:
+    def __init__(self, client: httpx2.AsyncClient, home: httpx2.URL, token: str) -> None:
         self._client = client
         self._home = home
+        self._token = token
 
     async def get(
         self,
@@ -128,7 +130,12 @@ class Web:
             if any(are_private):
                 raise FetchFailed(_PRIVATE)
             request.extensions["trace"] = partial(_check_connection, host, [])
-        login = login_of(self._home) if url.origin == self._home.origin else None
+        login = None
+        if url.origin == self._home.origin:
+            if self._token:
+                request.headers["authorization"] = f"Bearer {self._token}"
+            else:
+                login = login_of(self._home)
         response = await self._client.send(request, auth=login, stream=True)
         is_private = may_be_private and bool(are_private) and all(are_private)
         return response, is_private and _is_private(response.extensions["network_stream"])

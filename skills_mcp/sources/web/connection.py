@@ -152,9 +152,9 @@ class Connections:
             if not self._may_be_followed(response):
                 return FetchFailed("The server redirects elsewhere. Give the URL that it moved to.")
         elif status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-            advice = f"Its token goes in {TOKEN_VARIABLE}."
+            advice = f"Its token goes in {TOKEN_VARIABLE}, or in a team file's token-env."
             if self._token:
-                advice = f"It does not accept the token in {TOKEN_VARIABLE}."
+                advice = "It does not accept the token that it was sent."
             return Unreachable(f"{failure_for(status)} {advice}")
         elif status >= HTTPStatus.BAD_GATEWAY or status == HTTPStatus.TOO_MANY_REQUESTS:
             return failure_for(status)

@@ -70,11 +70,12 @@ class IndexPublisher(Publisher):
     place = "a web server"
     noun = "index"
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str) -> None:
+        self._token = token
         self._url = typed_url(url)
         self.label = public_form(url).removesuffix("/index.json").rstrip("/")
         # Another user may be shown other skills.
-        self.key = f"{without_login(self._url)}\0{self._url.username}"
+        self.key = f"{without_login(self._url)}\0{self._url.username}\0{token}"
         self._client: httpx2.AsyncClient | None = None
 
     async def run(self) -> None:
@@ -88,7 +89,7 @@ class IndexPublisher(Publisher):
     @property
     def _web(self) -> Web:
         self._client = self._client or new_client()
-        return Web(self._client, self._url)
+        return Web(self._client, self._url, self._token)
 
     async def list_skills(self) -> Listed:
         *earlier, last = _places_of_index(self._url)
