@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from skills_mcp.catalog.access.rules import rules_of
 from skills_mcp.catalog.options import Options
 from skills_mcp.catalog.roster import Globs, Lineup, Roster, Terms
 from skills_mcp.format.text import many
@@ -48,7 +49,8 @@ class TeamRoster(Roster):
         """What the file last held, or why it could not be read."""
         self.file = parse_team_file(path, self._content)
         self._at_start = self.file.serve
-        super().__init__(self._lineup_of(self.file))
+        lineup, self._open = self._lineup_of(self.file)
+        super().__init__(lineup)
         self._take_tokens()
 
     @property
@@ -73,12 +75,13 @@ class TeamRoster(Roster):
 
     def _take(self, content: bytes) -> None:
         file = parse_team_file(self.file.path, content)
-        if self._content.startswith(content.rstrip()) and _has_lost_a_limit(file, self.file):
+        lineup, now_open = self._lineup_of(file)
+        if self._content.startswith(content.rstrip()) and self._loses_a_limit(file, lineup):
             raise ValueError(
                 f"{file.path} seems to be cut off: it has lost its end, and with that a limit on "
                 "what is served. If that is meant, restart the server."
             )
-        lineup = self._lineup_of(file)
+        self._open = now_open
         if lineup != self.lineup:  # each new lineup starts the open sessions' lists afresh
             self.lineup = lineup
         self.file = file
@@ -86,6 +89,17 @@ class TeamRoster(Roster):
         self._take_tokens()
         log.info("The edit of %s has taken effect.", file.path)
         self._warn_of_options_that_wait()
+
+    def _loses_a_limit(self, cut: TeamFile, lineup: Lineup) -> bool:
+        """A save that stops at the end of a line leaves valid TOML, less the next's `groups`."""
+        if cut.sources != self.file.sources[: len(cut.sources)]:
+            return True
+        if lineup.common != self.lineup.common:
+            return True
+        # A source that is for everyone gets back what a lost one had kept for its groups.
+        kept = len(self._before) + len(cut.sources)
+        pairs = zip(rules_of(lineup)[:kept], rules_of(self.lineup), strict=False)
+        return any(len(now.claims) < len(before.claims) for now, before in pairs)
 
     def _take_tokens(self) -> None:
         self.tokens = self.file.tokens
@@ -98,7 +112,8 @@ class TeamRoster(Roster):
                 key = name.removesuffix("_host") if name == "for_host" else name.replace("_", "-")
                 log.warning("The change of %s under [serve] needs a restart.", key)
 
-    def _lineup_of(self, file: TeamFile) -> Lineup:
+    def _lineup_of(self, file: TeamFile) -> tuple[Lineup, dict[_Opening, Source]]:
+        """Its sources are opened, unless they already are."""
         settings = {
             name: value
             for name, value in self._at_start.items()
@@ -118,13 +133,13 @@ class TeamRoster(Roster):
             sources.append(now_open[opening])
             own = Globs(block.include, block.exclude, file.folder)
             terms.append(Terms(own, frozenset(block.groups)))
-        self._open = now_open
-        return Lineup(
+        lineup = Lineup(
             sources=(*self._before, *sources, *self._after),
             terms=(*[Terms()] * len(self._before), *terms, *[Terms()] * len(self._after)),
             common=common,
             options=options,
         )
+        return lineup, now_open
 
 
 def _opened(file: TeamFile, block: SourceBlock, refresh: float) -> Source:
@@ -167,10 +182,3 @@ def _common_globs(file: TeamFile, given: Options) -> tuple[Globs, ...]:
     if many(given.include):
         include = ()
     return (Globs.of(given), Globs(include, file.serve.get("exclude", ()), file.folder))
-
-
-def _has_lost_a_limit(cut: TeamFile, whole: TeamFile) -> bool:
-    """A save that stops at the end of a line leaves valid TOML, less the `groups` of the next."""
-    if cut.sources != whole.sources[: len(cut.sources)]:
-        return True
-    return any(cut.serve.get(name) != whole.serve.get(name) for name in ("include", "exclude"))

@@ -37,7 +37,9 @@ def client_of(url):
 
 @asynccontextmanager
 async def served(root, options=None, **network):
-    app = asgi_app(root, options=options or Options(), network=Network(**network))
+    """`root` may be a tuple of sources."""
+    sources = root if isinstance(root, tuple) else [root]
+    app = asgi_app(*sources, options=options or Options(), network=Network(**network))
     async with hosted(app) as url, client_of(url) as http:
         yield SimpleNamespace(url=url, app=app, http=http, library=app._running.library)
 

@@ -63,7 +63,7 @@ class Rules:
     def __init__(self, root: Root, choices: Sequence[Choice], claims: Sequence[Claim] = ()) -> None:
         self.root = root
         self.choices = choices
-        self._claims = claims
+        self.claims = claims
         self._excluded = [glob for choice in choices for glob in choice.exclude]
         self._included = [choice.include for choice in choices if choice.include]
         self.excludes_some = bool(self._excluded or claims)
@@ -90,7 +90,7 @@ class Rules:
         """For any folder within a skill."""
         if any(glob.matches_folder(path, self.root) for glob in self._excluded):
             return False
-        return not any(claim.holds_folder(path) for claim in self._claims)
+        return not any(claim.holds_folder(path) for claim in self.claims)
 
     def own(self) -> "Rules":
         """With none but the source's own globs."""
@@ -99,7 +99,7 @@ class Rules:
     def _excludes(self, subject: Subject) -> bool:
         if _any_matches(self._excluded, subject):
             return True
-        return any(claim.holds(subject.entry) for claim in self._claims)
+        return any(claim.holds(subject.entry) for claim in self.claims)
 
 
 def _any_matches(globs: Sequence[Glob], subject: Subject) -> bool:

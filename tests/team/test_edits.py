@@ -1,0 +1,161 @@
+"""An edit of the team file holds from the next request, and a broken one changes nothing."""
+
+import os
+from contextlib import AsyncExitStack
+
+import pytest
+
+from tests.downloads.fetching import SCRIPT, fetch, link_in, load
+from tests.harness import (
+    RawStdio,
+    eventually,
+    ids,
+    request,
+    session_of,
+    skill,
+    team_file,
+    wait_for,
+    write,
+)
+from tests.transport.in_process import events_of, open_session, served
+
+PUBLIC = {"from": "public"}
+FINANCE = {"from": "finance", "groups": ["finance"]}
+MEMBER = {"bot": ["finance"]}
+BOT = {"authorization": "Bearer bot"}
+
+
+@pytest.fixture
+def root(root):
+    skill(root, "finance/payroll", "Pay the wages.", files=SCRIPT)
+    skill(root, "public/plan", "Plan it.", files=SCRIPT)
+    return root
+
+
+async def ask(server, session, method, **params):
+    return await server.http.post("/mcp", json=request(method, params), headers=session)
+
+
+async def loads(server, session, name):
+    reply = await ask(server, session, "tools/call", name="load_skill", arguments={"name": name})
+    return not reply.json()["result"].get("isError")
+
+
+async def lists(server, session, name):
+    methods = ("tools/list", "prompts/list", "resources/list", "skills/list")
+    return {name in (await ask(server, session, method)).text for method in methods}
+
+
+@pytest.mark.parametrize(
+    ("sources", "edit"),
+    [
+        ([FINANCE, PUBLIC], {"tokens": {"bot": ["fineart"]}}),
+        ([FINANCE | {"groups": ["board"]}, PUBLIC], {}),
+        ([FINANCE | {"exclude": ["payroll"]}, PUBLIC], {}),
+        ([FINANCE, PUBLIC], {"exclude": ["payroll"]}),
+        ([PUBLIC], {}),
+    ],
+    ids=["the token's groups", "the source's", "own exclusion", "common exclusion", "no source"],
+)
+async def test_edit_holds_on_the_next_request_of_an_open_session(root, sources, edit):
+    team = team_file(root, FINANCE, PUBLIC, tokens=MEMBER)
+    async with served(team) as server:
+        session = await open_session(server.http, BOT)
+        link = link_in(await load(server, "payroll", BOT))
+        assert await loads(server, session, "payroll")
+
+        before = team.stat()
+        team_file(root, *sources, **{"tokens": MEMBER} | edit)
+        os.utime(team, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert not await loads(server, session, "payroll")
+        assert await lists(server, session, "payroll") == {False}
+        assert (await fetch(server, link)).status_code in (403, 404)
+        assert await loads(server, session, "plan")
+
+        team_file(root, PUBLIC, FINANCE, tokens=MEMBER)
+        assert await loads(server, session, "payroll")
+        assert await lists(server, session, "payroll") == {True}
+
+
+async def test_removed_token_stops_at_once_even_if_it_was_the_last(root):
+    team = team_file(root, PUBLIC, tokens=MEMBER)
+    async with served(team) as server:
+        session = await open_session(server.http, BOT)
+        link = link_in(await load(server, "plan", BOT))
+        signed_in = await server.http.post("/", data={"token": "bot"})
+        cookie = {"cookie": signed_in.headers["set-cookie"].partition(";")[0]}
+        assert (await server.http.get("/", headers=cookie)).status_code == 200
+
+        async with server.http.stream("GET", "/mcp", headers=session) as stream:
+            team_file(root, PUBLIC)
+            assert (await ask(server, session, "ping")).status_code == 401
+            assert [event async for event in events_of(stream)] == []
+        assert (await ask(server, {}, "ping")).status_code == 401
+        assert (await fetch(server, link)).status_code == 403
+        assert (await server.http.get("/", headers=cookie)).status_code == 401
+
+
+async def test_first_token_closes_a_server_that_was_open(root):
+    async with served(team_file(root, PUBLIC)) as server:
+        session = await open_session(server.http)
+        team_file(root, PUBLIC, tokens=MEMBER)
+        assert (await ask(server, session, "ping")).status_code == 401
+
+
+async def test_no_damage_to_the_file_widens_what_is_served(root, caplog):
+    """It is cut at every byte, as a save can be, and then spoilt in other ways."""
+    skill(root, "public/draft")
+    blocks = [{"from": ".", "exclude": ["draft"]}, FINANCE]
+    team = team_file(root, *blocks)
+    whole = team.read_bytes()
+    damaged = [whole[:end] for end in range(len(whole))]
+    damaged += [whole + b"\0" * 99, whole.replace(b"groups", b"grups"), b"<<<<<<< HEAD\n" + whole]
+    async with session_of(team) as outsider:
+        for content in damaged:
+            write(team, content)
+            await outsider.library.follow_roster()
+            assert ids(outsider) == ["plan"], content
+        team.unlink()
+        await outsider.library.follow_roster()
+        assert ids(outsider) == ["plan"]
+    assert "seems to be cut off" in caplog.text
+    assert 'team.toml:7: There is no key "grups"' in caplog.text
+    assert "The last good version of the file stays in force." in caplog.text
+
+
+async def test_edit_of_a_token_leaves_other_sessions_lists_as_they_were(root, caplog):
+    async with session_of(team_file(root, PUBLIC, tokens=MEMBER)) as session:
+        skill(root, "public/new")
+        await eventually(lambda: "new" in ids(session.library))
+        team_file(root, PUBLIC, tokens={"other": []}, port=9000)
+        await session.library.follow_roster()
+        assert ids(session) == ["plan"]
+    assert "The change of port under [serve] needs a restart." in caplog.text
+
+
+async def test_only_members_hear_that_a_groups_skills_have_changed(root):
+    tokens = MEMBER | {"outsider": []}
+    team = team_file(root, FINANCE, PUBLIC, tokens=tokens, live_listing=True)
+    async with served(team) as server:
+        streams = []
+        async with AsyncExitStack() as stack:
+            for token in tokens:
+                session = await open_session(server.http, {"authorization": f"Bearer {token}"})
+                greeted = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+                await server.http.post("/mcp", json=greeted, headers=session)
+                opening = server.http.stream("GET", "/mcp", headers=session)
+                streams.append(events_of(await stack.enter_async_context(opening)))
+            members, outsiders = streams
+            skill(root, "finance/audit")
+            for _ in range(3):
+                assert "list_changed" in await anext(members)
+            await server.http.delete("/mcp", headers=session)
+            assert [event async for event in outsiders] == []
+
+
+def test_server_on_stdio_takes_in_a_new_source(root):
+    with RawStdio(team_file(root, PUBLIC)) as server:
+        server.greet()
+        team_file(root, PUBLIC, FINANCE)
+        wait_for(lambda: "payroll" in str(server.ask("prompts/list")))
+        assert server.tool("load_skill", name="payroll").startswith("Pay the wages.")
