@@ -1,10 +1,9 @@
-import compileall
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-import skills_mcp
 from tests import abilities
 from tests.harness import http_server, varied_library
 from tests.sources.remote.sites import site_at
@@ -23,13 +22,12 @@ if abilities.WINDOWS:  # Wine is slow, and would spend minutes on shrinking a ca
     settings.load_profile("wine")
 abilities.refuse_signals()
 
+# Or each worker, and each of hundreds of launches, would compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
 _OF_HOSTS = ("CLAUDE_CONFIG", "CODEX_", "GEMINI_CLI_", "COPILOT_", "OPENCODE_")
 _SLOW_FOLDERS = ("transport", "hosts", "downloads", "sources", "remote", "folder")
-
-
-def pytest_sessionstart():
-    """Where PYTHONDONTWRITEBYTECODE is set, each of hundreds of launches would compile anew."""
-    compileall.compile_dir(skills_mcp.__path__[0], quiet=2)
 
 
 def pytest_collection_modifyitems(items):
