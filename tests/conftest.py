@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 
@@ -68,6 +69,10 @@ def _isolate(patch, home):
     patch.setenv("SKILLS_MCP_CACHE_DIR", str(home / "cache"))
     patch.setenv("NO_PROXY", "127.0.0.1,localhost")
     patch.setattr("tempfile.tempdir", str(home / "tmp"))
+    if not os.environ.get("OUTSIDE_TESTS"):
+        # No authority is trusted. Each HTTP client would spend 20 ms on loading the system's.
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", str(home / "tmp"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -82,6 +87,16 @@ def home(tmp_path_factory, monkeypatch):
     """A throw-away HOME and cache for every test."""
     _isolate(monkeypatch, folder := tmp_path_factory.mktemp("home"))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was():
+    """A command that runs in the test's own process sets up logging for all of that."""
+    yield
+    for name in ("", ".catalog.library", ".loads", ".waiting"):
+        logger = logging.getLogger(f"skills_mcp{name}")
+        logger.setLevel(logging.NOTSET)
+        logger.disabled = False
 
 
 @pytest.fixture

@@ -16,9 +16,11 @@ from pathlib import Path
 import anyio
 import pytest
 import tomlkit
+from click.testing import CliRunner
 
 from skills_mcp import Options, Session, SkillError
 from skills_mcp.catalog.library import open_library
+from skills_mcp.cli import commands
 from skills_mcp.team.opening import open_roster
 from tests import abilities
 
@@ -131,6 +133,13 @@ def run(*arguments, **options):
         timeout=3 * PATIENCE,
         **options,
     )
+
+
+def run_here(*arguments):
+    """Like `run`, but without a process of its own. Its log goes to `caplog`."""
+    words = list(map(str, arguments))
+    result = CliRunner().invoke(commands, words, catch_exceptions=False, prog_name="skills-mcp")
+    return subprocess.CompletedProcess(words, result.exit_code, result.stdout, result.stderr)
 
 
 def without_privilege():

@@ -4,12 +4,12 @@ import json
 import random
 
 from skills_mcp.format.authoring import starter
-from tests.harness import run, skill
+from tests.harness import run_here, skill
 
 
 def notes(root, code):
     """By folder. No note may fail the command."""
-    done = run("check", root, "--json", "--strict")
+    done = run_here("check", root, "--json", "--strict")
     assert done.returncode == 0, done.stdout + done.stderr
     found = {}
     for problem in json.loads(done.stdout)["problems"]:

@@ -8,6 +8,7 @@ from tests.harness import (
     TOP,
     VARIED_IDS,
     run,
+    run_here,
     session_of,
     skill,
     varied_library,
@@ -68,10 +69,11 @@ def test_strict_diff_and_fix(root, tmp_path):
     (root / "a").mkdir()
     (root / "a/SKILL.md").symlink_to(file)
     before = file.read_text()
-    assert [run("check", root, *flag).returncode for flag in ([], ["--strict"])] == [0, 1]
-    assert '+description: "Use when: asked" # keep' in run("check", root, "--fix", "--diff").stdout
+    assert [run_here("check", root, *flag).returncode for flag in ([], ["--strict"])] == [0, 1]
+    diff = run_here("check", root, "--fix", "--diff").stdout
+    assert '+description: "Use when: asked" # keep' in diff
     assert file.read_text() == before
-    assert run("check", root, "--strict", "--fix").returncode == 0
+    assert run_here("check", root, "--strict", "--fix").returncode == 0
     assert file.read_text() == before.replace("Use when: asked", '"Use when: asked"')
     assert (
         file.stat().st_mode & 0o777,
@@ -85,7 +87,7 @@ def test_strict_diff_and_fix(root, tmp_path):
 
 
 def test_sample_skills_are_valid():
-    assert run("check", "--strict", TOP / "skills").stdout.startswith(
+    assert run_here("check", "--strict", TOP / "skills").stdout.startswith(
         "3 skills served: no problems."
     )
 
@@ -102,15 +104,15 @@ async def test_list_search_and_show(root):
 
 
 def test_new_writes_a_valid_skill_and_never_overwrites(home):
-    assert run("new", "on").returncode == 0
-    checked = run("check", "--strict")
+    assert run_here("new", "on").returncode == 0
+    checked = run_here("check", "--strict")
     assert checked.returncode == 0
     assert "1 skill served: 0 repaired, 0 skipped, 1 note." in checked.stdout
     assert "[starter] It still has the starter's description and instructions." in checked.stdout
     file = write(home / ".agents/skills/on/SKILL.md", "Mine.")
-    assert "already exists" in run("new", "on").stderr
+    assert "already exists" in run_here("new", "on").stderr
     assert file.read_text() == "Mine."
-    assert "For example: up" in run("new", "../Up").stderr
+    assert "For example: up" in run_here("new", "../Up").stderr
 
 
 def test_skill_text_is_only_text_on_a_terminal(root):
@@ -173,7 +175,7 @@ def test_fix_writes_no_name_into_a_file_that_two_skills_share(root):
     file = write(root / "python/SKILL.md", text := "---\ndescription: Lint.\n---\nDo it.")
     (root / "rust").mkdir()
     (root / "rust/SKILL.md").symlink_to(file)
-    assert "2 skills served" in run("check", root, "--fix").stdout
+    assert "2 skills served" in run_here("check", root, "--fix").stdout
     assert file.read_text() == text
 
 
@@ -181,16 +183,16 @@ def test_check_refuses_the_link_that_the_server_would(root):
     skill(root, "drafts", description="Plan ahead.", files={"plan.md": "Secret."})
     skill(root, "a", "See [the plan](plan.md).", description="Carry it out.")
     (root / "a/plan.md").symlink_to("../drafts/plan.md")
-    assert "no problems" in run("check", root).stdout
-    assert '"plan.md" is not served' in run("check", root, "--exclude", "drafts").stdout
+    assert "no problems" in run_here("check", root).stdout
+    assert '"plan.md" is not served' in run_here("check", root, "--exclude", "drafts").stdout
 
 
 def test_strict_check_fails_where_there_is_no_skill(root):
-    assert [run("check", root, *strict).returncode for strict in ([], ["--strict"])] == [0, 1]
+    assert [run_here("check", root, *strict).returncode for strict in ([], ["--strict"])] == [0, 1]
 
 
 def test_moved_claude_folder_is_a_default_source(home, tmp_path, monkeypatch):
     skill(tmp_path, "work/skills/moved")
     skill(home, ".agents/skills/shared")
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "work"))
-    assert [line.split()[0] for line in run("list").stdout.splitlines()] == ["moved", "shared"]
+    assert [line.split()[0] for line in run_here("list").stdout.splitlines()] == ["moved", "shared"]

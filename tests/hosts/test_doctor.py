@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 
-from tests.harness import PROGRAM, commit, needs, run, skill, write
+from tests.harness import PROGRAM, commit, needs, run, run_here, skill, write
 from tests.hosts.configs import cli, config_of, entry_of, write_entry
 
 
@@ -52,7 +52,7 @@ def test_doctor_launches_what_install_wrote_and_explains_failures(tmp_path):
 def test_doctor_reports_one_failed_source_among_good_ones(root, tmp_path):
     skill(root, "a")
     write_installed("cursor", root, f"git+{tmp_path.as_uri()}/none")
-    done = run("doctor", "cursor")
+    done = run_here("doctor", "cursor")
     assert done.returncode == 1
     assert "Loaded a." in done.stdout
     assert "/none cannot be read" in done.stdout
@@ -62,7 +62,7 @@ def test_doctor_reports_one_failed_source_among_good_ones(root, tmp_path):
 def test_doctor_is_not_misled_by_what_a_skill_says(root):
     skill(root, "a", description="Tells which parcels are still being fetched.")
     cli("install", "cursor", root)
-    done = run("doctor", "cursor")
+    done = run_here("doctor", "cursor")
     assert (done.returncode, "Loaded a." in done.stdout) == (0, True)
 
 
@@ -71,9 +71,9 @@ def test_doctor_reports_a_source_that_is_served_only_from_the_cache(root):
     skill(root, "a")
     commit(root)
     cli("install", "cursor", f"git+{root.as_uri()}")
-    assert run("doctor", "cursor").returncode == 0
+    assert run_here("doctor", "cursor").returncode == 0
     shutil.rmtree(root)
-    done = run("doctor", "cursor")
+    done = run_here("doctor", "cursor")
     assert done.returncode == 1
     assert "Loaded a." in done.stdout
     assert "served from the cache" in done.stdout
@@ -94,13 +94,13 @@ def test_remedy_for_an_entry_of_the_first_release_mends_it_and_keeps_its_sources
     words = json.dumps([*PROGRAM[1:], "serve", str(folder)])
     old = f"[mcp_servers.team]\ncommand = {json.dumps(PROGRAM[0])}\nargs = {words}\n"
     write(config_of("codex"), old)
-    done = run("doctor")
+    done = run_here("doctor")
     assert done.returncode == 1
     for finding in ("omit_tools_from", "mcp_optional_startup_grace_ms", "not fitted", "Loaded a."):
         assert finding in done.stdout
     [remedy] = set(remedies_in(done.stdout))
     cli(*words_in(remedy))
-    done = run("doctor")
+    done = run_here("doctor")
     assert (done.returncode, "Loaded a." in done.stdout, "fix" in done.stdout) == (0, True, False)
 
 
@@ -108,7 +108,7 @@ def test_start_that_is_too_slow_for_this_host_fails(root):
     skill(root, "a")
     write(config_of("codex"), "mcp_optional_startup_grace_ms = 20\n")
     cli("install", "codex", root)
-    done = run("doctor")
+    done = run_here("doctor")
     assert done.returncode == 1
     assert "Codex waits only 0.02 s" in done.stdout
     assert "Raise mcp_optional_startup_grace_ms" in done.stdout
@@ -117,11 +117,11 @@ def test_start_that_is_too_slow_for_this_host_fails(root):
 def test_approval_and_a_stray_glob_are_noted_but_a_hidden_tool_fails(root):
     skill(root, "a")
     write_installed("gemini", root, "--for", "gemini", "--exclude", "legl")
-    done = run("doctor")
+    done = run_here("doctor")
     assert (done.returncode, "legl" in done.stdout) == (0, True)
     assert remedies_in(done.stdout) == [f"install gemini {root} --allow"]
     write_installed("gemini", root, "--transport", "http", excludeTools=["load_skill"])
-    done = run("doctor")
+    done = run_here("doctor")
     assert done.returncode == 1
     assert "Take excludeTools out" in done.stdout
     assert "Take --transport out" in done.stdout

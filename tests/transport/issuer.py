@@ -2,6 +2,7 @@
 
 import time
 from contextlib import asynccontextmanager
+from functools import cache
 
 import jwt
 from cryptography.hazmat.primitives import serialization
@@ -28,15 +29,20 @@ def algorithm_of(key):
 def signed(claims, key, algorithm, key_id):
     if algorithm is None:
         algorithm = algorithm_of(key)
+    if key is not None:
+        key = _loaded(key, algorithm)
+    return jwt.encode(claims, key, algorithm, {"kid": key_id})
+
+
+@cache  # loading an RSA key checks it, which takes 50 ms
+def _loaded(key, algorithm):
     if hasattr(key, "private_bytes"):
         key = key.private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.PKCS8,
             serialization.NoEncryption(),
         )
-    if key is not None:
-        key = jwt.Key.load(key, algorithm)
-    return jwt.encode(claims, key, algorithm, {"kid": key_id})
+    return jwt.Key.load(key, algorithm)
 
 
 class Issuer:
