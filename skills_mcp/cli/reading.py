@@ -12,6 +12,7 @@ import anyio
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library, open_library
 from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.catalog.view import View
 from skills_mcp.cli import flags, output
 from skills_mcp.format.paths import join, relative_to
@@ -45,8 +46,7 @@ def with_library(
     """
     roster = flags.opened(specs, options).for_reading()
     set_up_logging("warning", skipped=not quiet)
-    for group in sorted(set(groups) - roster.lineup.groups):
-        output.warn(f"No source is for the group {quoted(group)}, so it adds nothing.")
+    warn_of_unknown_groups(groups, roster)
     logging.getLogger("skills_mcp.waiting").setLevel(logging.INFO)
 
     async def main() -> T:
@@ -71,6 +71,11 @@ def with_library(
         for for_model, for_people in _FOR_PEOPLE.items():
             message = message.replace(for_model, for_people)
         raise output.Failure(message) from None
+
+
+def warn_of_unknown_groups(groups: Sequence[str], roster: Roster) -> None:
+    for group in sorted(set(groups) - roster.lineup.groups):
+        output.warn(f"No source is for the group {quoted(group)}, so it adds nothing.")
 
 
 def own_view(library: Library) -> View:

@@ -9,10 +9,11 @@ import shutil
 import subprocess
 import sys
 
+import httpx2
 import pytest
 from mcp import StdioServerParameters
 
-from tests.harness import TOP, commit, connect, example, outside, tool_text
+from tests.harness import TOP, commit, connect, example, http_server, outside, tool_text
 
 pytestmark = [outside("uv, git, mcpb and a package index"), pytest.mark.timeout(600)]
 
@@ -48,6 +49,12 @@ async def serves_a_skill(command, *arguments, cwd="/", env=None):
         assert "- incident-summary" in await tool_text(client, "search_skills", query="outage")
 
 
+def shows_the_page(*program):
+    """Its templates are not Python, so a package could well lack them."""
+    with http_server(TOP / "skills", program=[*program, "serve"]) as server:
+        assert "<h1>3 skills</h1>" in httpx2.get(server.url).text
+
+
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 async def test_installed_package_serves(kind, clone, tmp_path):
     if kind == "wheel":
@@ -59,6 +66,7 @@ async def test_installed_package_serves(kind, clone, tmp_path):
     call("uv", "venv", "environment")
     call("uv", "pip", "install", "--python", tmp_path / "environment", package)
     await serves_a_skill(tmp_path / "environment/bin/skills-mcp", "serve", TOP / "skills")
+    shows_the_page(tmp_path / "environment/bin/skills-mcp")
 
 
 @pytest.mark.parametrize("opening", ["python3 -m venv", "uv run"])
@@ -110,6 +118,7 @@ async def test_bundle_is_valid_and_launches_from_its_manifest(tmp_path):
     for argument in launch["args"]:
         arguments += filled.get(argument, [argument])
     await serves_a_skill(launch["command"], *arguments)
+    shows_the_page(launch["command"], *arguments[: arguments.index("serve")])
 
 
 @pytest.mark.parametrize("python", ["3.11", "3.14"])

@@ -6,8 +6,8 @@ import pytest
 
 from tests.harness import PROGRAM, TOP, Process, http_server, outside, skill
 from tests.outside.chromium import chromium
-from tests.page.test_browse import link_of
-from tests.page.visiting import hostile_skill
+from tests.outside.test_nginx import cluster  # noqa: F401 - a fixture
+from tests.page.visiting import hostile_skill, link_of
 
 pytestmark = outside("Chromium and Playwright")
 
@@ -70,6 +70,21 @@ def test_sign_in_search_read_and_sign_out(page, host):
         follow(page, "button", "Sign out")
         page.goto(address)
         assert heading(page) == "Sign in"
+
+
+@pytest.mark.parametrize("prefix", [True])
+def test_replicas_behind_nginx_under_a_prefix(page, cluster, prefix):  # noqa: F811
+    page.goto(f"{cluster.url}/skills/?skill=long")
+    sign_in(page)
+    [cookie] = page.context.cookies()
+    assert (cookie["secure"], cookie["httpOnly"], cookie["path"]) == (True, True, "/skills")
+    assert heading(page) == "long"
+    follow(page, "link", "Next")
+    assert "Line 4999." in page.content()
+    follow(page, "link", "Connect")
+    assert f"{cluster.url}/skills/mcp" in page.content()
+    follow(page, "button", "Sign out")
+    assert (page.url, heading(page)) == (f"{cluster.url}/skills/", "Sign in")
 
 
 def test_hostile_skill_does_nothing(page, root, site):

@@ -1,6 +1,5 @@
 """`skills-mcp browse`."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,13 +8,8 @@ from urllib.request import url2pathname
 
 import httpx2
 
-from tests.harness import PROGRAM, Process, not_on_windows, skill, wait_for, write
-from tests.page.visiting import listed, words_of
-
-
-def link_of(process):
-    line = process.process.stdout.readline().decode()
-    return re.search(r"http://127\.0\.0\.1:\d+/\S+", line + process.log)[0]
+from tests.harness import PROGRAM, Process, not_on_windows, skill, team_file, wait_for, write
+from tests.page.visiting import link_of, listed, words_of
 
 
 def test_only_whoever_has_the_link_reads_the_skills(root):
@@ -55,3 +49,14 @@ def test_link_is_not_on_the_browsers_command_line(root, tmp_path):
         assert link in file.read_text()
         assert file.parent.stat().st_mode & 0o077 == 0
     assert not file.exists()
+
+
+def test_team_file_is_shown_as_a_member_has_it_and_left_alone(tmp_path):
+    for group in ("finance", "sales"):
+        skill(tmp_path, f"{group}/{group}-report")
+    sources = [{"from": group, "groups": [group]} for group in ("finance", "sales")]
+    team = team_file(tmp_path, *sources, tokens={"ada": []}, usage="u.db", journal="j.jsonl")
+    command = [*PROGRAM, "browse", team, "--as", "sales", "--no-open"]
+    with Process(command, stdout=subprocess.PIPE) as process:
+        assert listed(httpx2.get(link_of(process), verify=False, timeout=30)) == ["sales-report"]
+    assert {path.name for path in tmp_path.iterdir()} == {"finance", "sales", "team.toml"}

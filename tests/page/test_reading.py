@@ -250,3 +250,21 @@ async def test_chart_has_loads_but_no_searches_and_no_visits(root, tmp_path):
 async def test_page_can_be_turned_off(root):
     async with served(root, page=False) as server:
         assert (await server.http.get("/")).status_code == 404
+
+
+async def test_every_link_of_a_varied_library_opens_also_through_another_server(library):
+    async with served(library) as first, served(f"mcp+{first.url}/mcp") as second:
+        await eventually(lambda: second.library.view(second.library.remote_viewer).skills)
+        for server in (first, second):
+            waiting = ["?"]
+            seen = set(waiting)
+            while waiting:
+                reply = await server.http.get(f"/{waiting.pop()}")
+                assert reply.status_code == 200, reply.url
+                if reply.headers["content-type"].startswith("text/html"):
+                    links = {one.get("href") or one.get("src", "") for _, one in tags_of(reply)}
+                    waiting += [link for link in links - seen if link.startswith("?")]
+                    seen |= links
+            assert {"?skill=plain&file=100%25.txt", "?skill=plain&image=logo.png"} <= seen
+        shown = words_of(await second.http.get("/?skill=plain"))
+        assert re.search(f"mcp\\+{first.url}/mcp.*digest [0-9a-f]+", shown)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import HELLO, request, skill
+from tests.harness import HELLO, request, skill, team_file
 from tests.page.visiting import listed, words_of
 from tests.transport.in_process import served
 from tests.transport.issuer import protected
@@ -112,3 +112,31 @@ async def test_under_oauth_a_proxy_passes_the_token(root):
         assert listed(await server.http.get("/", headers=issuer.bearer())) == ["a"]
         by_form = await server.http.post("/", data={"token": issuer.token()})
         assert "set-cookie" not in by_form.headers
+
+
+async def test_named_token_has_its_groups_as_they_are_at_each_request(tmp_path):
+    skill(tmp_path, "all/a")
+    skill(tmp_path, "finance/payroll")
+    sources = [{"from": "all"}, {"from": "finance", "groups": ["finance"]}]
+    team = team_file(tmp_path, *sources, tokens={"ada": ["finance"], "bob": []})
+    async with served(team) as server:
+        get = server.http.get
+        await server.http.post("/", data={"token": "ada"})
+        assert listed(await get("/")) == ["a", "payroll"]
+
+        team_file(tmp_path, *sources, tokens={"ada": ["sales"], "bob": []})
+        assert listed(await get("/")) == ["a"]
+        assert listed(await get("/?q=payroll")) == []
+        assert (await get("/?skill=payroll")).content == (await get("/?skill=missing")).content
+
+        team_file(tmp_path, *sources, tokens={"bob": []})
+        assert (await get("/")).status_code == 401
+
+
+async def test_named_token_signs_in_beside_oauth(tmp_path):
+    skill(tmp_path, "all/a")
+    team = team_file(tmp_path, {"from": "all"}, tokens={"ada": []})
+    async with protected(team) as (server, _):
+        assert "<form" in (await server.http.get("/")).text
+        reply = await server.http.post("/", data={"token": "ada"})
+        assert listed(await server.http.get("/", headers=cookie_of(reply))) == ["a"]

@@ -67,3 +67,9 @@ def link_named(reply, words):
 
 def listed(reply):
     return re.findall(r'<h2><a href="\?skill=([^"]*)"', reply.text)
+
+
+def link_of(process):
+    """What `browse` has printed."""
+    line = process.process.stdout.readline().decode()
+    return re.search(r"http://127\.0\.0\.1:\d+/\S+", line + process.log)[0]

@@ -13,6 +13,7 @@ import click
 
 from skills_mcp.catalog.options import Options
 from skills_mcp.cli import flags, output
+from skills_mcp.cli.reading import warn_of_unknown_groups
 from skills_mcp.cli.tuning import tune_for_serving, use_one_heap
 from skills_mcp.format.credentials import public_form
 from skills_mcp.transport.logs import set_up_logging
@@ -31,6 +32,7 @@ def command(sources: tuple[str, ...], groups: tuple[str, ...], no_open: bool, **
     Examples:
       skills-mcp browse
       skills-mcp browse ./skills github:anthropics/skills
+      skills-mcp browse team.toml --as finance
     """
     from skills_mcp.transport.http.listening import listen, serve_http
     from skills_mcp.transport.http.page.browsing import BrowsingApp
@@ -38,7 +40,9 @@ def command(sources: tuple[str, ...], groups: tuple[str, ...], no_open: bool, **
     use_one_heap()
     set_up_logging("warning")
     options = Options(**given)
-    app = BrowsingApp(flags.opened(sources, options), groups, _for_install(sources, options))
+    roster = flags.opened(sources, options)
+    warn_of_unknown_groups(groups, roster)
+    app = BrowsingApp(roster, groups, _for_install(sources, options))
     listener = listen(app.network)
     url = f"http://{app.network.host}:{listener.getsockname()[1]}{app.path}"
 
@@ -50,7 +54,10 @@ def command(sources: tuple[str, ...], groups: tuple[str, ...], no_open: bool, **
             if not no_open:  # a browser in the terminal would not return until it was closed
                 threading.Thread(target=_open, args=(url, Path(folder)), daemon=True).start()
 
-        anyio.run(serve_http, app, app.network, listener, on_ready)
+        try:
+            anyio.run(serve_http, app, app.network, listener, on_ready)
+        except (ValueError, OSError) as error:  # such as a usage file that is some other file
+            raise output.Failure(str(error)) from None
 
 
 def _open(url: str, own_folder: Path) -> None:

@@ -5,9 +5,11 @@ do: a browser sends it to every port of the host, and so to another user's serve
 """
 
 import hmac
+import os
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -33,14 +35,13 @@ class BrowsingApp:
     def __init__(self, roster: Roster, groups: Sequence[str], arguments: str) -> None:
         self.network = Network(port=0, token=None, link_key=None)
         self.path = f"/{secrets.token_urlsafe(16)}/"
-        self._roster = roster
+        self._roster = _for_browsing(roster)
         self._groups = groups
         self._arguments = arguments
         self._endpoint: PageEndpoint
         route = PageRoute(self.path, self._respond, methods=["GET"])
         budget = ReplyBudget(self.network.client_seconds)
-        no_tokens = Roster(roster.lineup)  # a team file's are for the clients of its server
-        self._router = GuardedRouter([route], self.network, no_tokens, budget, self.lifespan)
+        self._router = GuardedRouter([route], self.network, self._roster, budget, self.lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if hmac.compare_digest(scope["raw_path"], self.path.encode()):
@@ -66,3 +67,12 @@ class BrowsingApp:
 
     async def drain(self, seconds: float) -> None:
         """Nothing is lost with a page that was being made."""
+
+
+def _for_browsing(roster: Roster) -> Roster:
+    """A team file's tokens and journal are its server's. Its counts are shown if they are here."""
+    usage = roster.lineup.options.usage
+    if usage and not os.access(usage, os.R_OK | os.W_OK):
+        usage = None
+    options = replace(roster.lineup.options, journal=None, usage=usage)
+    return Roster(replace(roster.lineup, options=options))

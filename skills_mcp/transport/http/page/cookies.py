@@ -16,8 +16,12 @@ from cryptography.fernet import Fernet, InvalidToken
 LIFE_SECONDS = 14 * 24 * 3600
 
 
+def digest_of(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
+
+
 def sealed(token: str) -> str:
-    digest = hashlib.sha256(token.encode()).digest()
+    digest = digest_of(token)
     encrypted = _cipher(digest).encrypt(token.encode())
     return f"{_hint(digest)}.{encrypted.hex()}"
 

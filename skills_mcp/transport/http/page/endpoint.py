@@ -1,6 +1,7 @@
 """Which part of the page a request asks for; and the parts that are about the whole library."""
 
 from collections.abc import Callable
+from itertools import filterfalse
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -46,10 +47,7 @@ class PageEndpoint:
     async def respond(self, request: Request) -> Response:
         if request.method == "POST":  # the sign-in form, which asks only whether it gets this far
             return Response(status_code=204)
-        try:
-            viewer = self._viewer_of(request)
-        except ValueError as no_such_host:
-            return html.message(request, 400, "This link is not right", str(no_such_host))
+        viewer = self._viewer_of(request)
         query = request.query_params
         if query.get("skill"):
             return await self._skill_pages.respond(request, viewer)
@@ -70,10 +68,9 @@ class PageEndpoint:
         is_complete = True
         if query:
             matches = await view.search(self._library.search, query, _MOST_FOUND, PATIENCE)
-            found = _unindexed_matches(view, query)
-            for match in matches.found:
-                found += [match.skill, *match.copies]
-            skills = tuple(found)
+            by_name, by_description = _unindexed_matches(view, query)
+            ranked = [skill for match in matches.found for skill in (match.skill, *match.copies)]
+            skills = (*by_name, *ranked, *by_description)
             is_complete = matches.complete
         return html.page(
             request,
@@ -119,15 +116,18 @@ class PageEndpoint:
         return html.page(request, "connect.html", 200, steps=steps, files=files, **values)
 
 
-def _unindexed_matches(view: View, query: str) -> list[Served]:
+def _unindexed_matches(view: View, query: str) -> tuple[list[Served], list[Served]]:
     """The index has only the model's skills. A person finds the others by name and description."""
     if len(view.for_model) == len(view.skills):
-        return []
+        return [], []
     words = fold(query).split()
-    found = []
-    for skill in view.skills:
-        if not is_offered_to_model(skill):
-            text = fold(f"{skill.shown_name} {skill.entry.description}")
-            if all(word in text for word in words):
-                found.append(skill)
-    return found
+    by_name = []
+    by_description = []
+    for skill in filterfalse(is_offered_to_model, view.skills):
+        name = fold(skill.shown_name)
+        both = f"{name} {fold(skill.entry.description)}"
+        if all(word in name for word in words):
+            by_name.append(skill)
+        elif all(word in both for word in words):
+            by_description.append(skill)
+    return by_name, by_description

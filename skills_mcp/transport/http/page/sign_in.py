@@ -4,7 +4,6 @@ Nothing here decides who may come in. The token of a form or a cookie is put in 
 that guard looks, and the guard's refusal is replaced by one that a person can read.
 """
 
-import hashlib
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -42,7 +41,7 @@ class SignIn:
         """Of the tokens that the form takes, as they are now."""
         digests = list(map(bytes.fromhex, self._roster.tokens))
         if self._network.token:
-            digests.append(hashlib.sha256(self._network.token.encode()).digest())
+            digests.append(cookies.digest_of(self._network.token))
         return digests
 
     async def _show(self, request: Request, send: Send) -> Response | None:
@@ -77,7 +76,7 @@ class SignIn:
         # Back to what was asked for. It is only a query, so it cannot lead to another site.
         query = urlencode(request.query_params.multi_items(), safe="/")
         reply = html.redirect(f"./?{query}".removesuffix("?"))
-        if self._digests():
+        if cookies.digest_of(token) in self._digests():  # an issuer's token gets no cookie
             self._set_cookie(request, reply, cookies.sealed(token), cookies.LIFE_SECONDS)
         return reply
 
@@ -96,12 +95,15 @@ class SignIn:
         return refusal
 
     def _explain(self, request: Request, refusal: Message) -> Response:
+        has_bearer = request.headers.get("authorization", "").lower().startswith("bearer ")
         reply = html.page(
             request,
             "sign_in.html",
             refusal["status"],
             uses_oauth=self._network.oauth is not None,
-            was_refused=request.method == "POST" or "authorization" in request.headers,
+            has_form=bool(self._digests()) or self._network.oauth is None,
+            has_bearer=has_bearer,
+            form_was_refused=request.method == "POST",
         )
         challenge = Headers(raw=refusal["headers"]).get("www-authenticate")
         if challenge:

@@ -29,7 +29,7 @@ from skills_mcp.transport.http.page.chart import DAYS, chart_of
 from skills_mcp.transport.http.page.paging import Paged, number_asked, page_of, spans_of
 
 _FILES_A_PAGE = 200
-_LONGEST_MARKDOWN = limits.MIB  # each page of one takes a look at all that comes before it
+_LONGEST_MARKDOWN = 1_000_000  # each page of one takes a look at all that comes before it
 
 
 @dataclass(frozen=True)
