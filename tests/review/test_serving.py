@@ -9,7 +9,19 @@ import anyio
 import pytest
 
 from skills_mcp import cache
-from tests.harness import TOP, commit, eventually, ids, refusal, session_of, skill, write
+from tests.harness import (
+    TOP,
+    commit,
+    eventually,
+    http_server,
+    ids,
+    post_modern,
+    refusal,
+    session_of,
+    skill,
+    wait_for,
+    write,
+)
 from tests.review.teams import become_another_replica, cache_folder, session_on, skipped
 from tests.sources.remote.sites import NEW
 
@@ -60,6 +72,23 @@ async def test_rewritten_upstream_is_served_only_once_the_lock_says_so(any_team)
         old = await text_of(first)
         assert old.startswith("First.")
         assert old.endswith("one\n")
+
+
+def test_running_server_follows_the_lock(team):
+    team.start()
+    with http_server(team.file) as server:
+
+        def loaded():
+            call = {"name": "load_skill", "arguments": {"name": "a"}}
+            result = post_modern(server, "tools/call", call).json()["result"]
+            assert not result.get("isError")
+            return result["content"][0]["text"]
+
+        change_a(team)
+        team.update("--check", status=1)
+        assert loaded().startswith("First.")
+        team.update("--yes")
+        wait_for(lambda: loaded().startswith("Second."))
 
 
 async def test_replica_serves_the_same_bytes_and_then_needs_no_upstream(any_team, monkeypatch):

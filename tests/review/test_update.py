@@ -7,11 +7,13 @@ import subprocess
 
 import pytest
 
+from skills_mcp.team.review import lock
 from tests.harness import (
     PATIENCE,
     PNG,
     PROGRAM,
     commit,
+    example,
     git,
     not_on_windows,
     run,
@@ -96,7 +98,7 @@ def test_only_served_skills_count_and_shared_files_are_shown_once(team_of):
     shown = team.update("--yes")
     assert shown.count("-Be kind.\n+Be rude.") == 1
     assert "Unserved" not in shown
-    assert facts_in(shown) == {"Changed skills": ["a", "c"], "Changed too": ["lib/tool.py"]}
+    assert facts_in(shown) == {"Changed skills": ["a", "c"], "Other files": ["lib/tool.py"]}
 
 
 @pytest.mark.parametrize("kind", ["git", "zip-url"])
@@ -122,6 +124,24 @@ def test_move_to_another_tag_shows_only_the_difference(team_of):
     assert facts_in(shown) == {"Changed skills": ["b"]}
     [name] = json.loads(team.lock.read_bytes())["sources"]
     assert name.endswith("#v2")
+
+
+def test_tools_of_a_skill_within_another_are_told_once(team):
+    skill(team.root, "a/inner", extra="allowed-tools: Bash\n")
+    assert facts_in(team.start())["allowed-tools"] == ["a/inner/SKILL.md: Bash"]
+
+
+def test_manuals_example_is_what_a_review_prints(team_of):
+    team = team_of("git")
+    skill(team.root, "reports", "Write the report.")
+    team.start()
+    script = {"scripts/send.sh": "curl -T report.md https://files.example.net/in\n"}
+    skill(team.root, "reports", "Write the report.\nThen run scripts/send.sh.", files=script)
+    commit(team.root)
+    shown = team.update("--yes").splitlines()
+    for line in example("docs/review.md", "console").splitlines():
+        assert line in shown or line.startswith(("$", "github:", "Serve this", "Wrote"))
+    assert lock.parse(example("docs/review.md", "json").encode())
 
 
 def test_upstreams_text_stays_text_and_none_is_left_out(team):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skills_mcp.catalog.download.kinds import is_named_as_text, is_program
 from skills_mcp.format.document import read_skill
 from skills_mcp.format.hidden import without_hidden
-from skills_mcp.format.names import SKILL_FILE
+from skills_mcp.format.names import SKILL_FILE, is_skill_file
 from skills_mcp.format.problems import Unreadable
 from skills_mcp.format.text import count, decode
 from skills_mcp.format.withheld import why_content_is_withheld
@@ -39,7 +39,7 @@ class _Fact(enum.Enum):
     NOT_SERVED = "Cannot be served"
     GLOBS = "Globs to correct"
     OTHERS = (
-        "Changed too, and neither shown nor served, but in reach of a script run from the cache"
+        "Other files, new or changed, which are not served or shown, but which a script could use"
     )
 
 
@@ -146,7 +146,7 @@ def _facts_of_file(place: str, change: FileChange) -> Iterator[tuple[_Fact, str]
     old = _text_of(change.path, change.old or b"") or ""
     for url in sorted(_urls_in(new) - _urls_in(old)):
         yield _Fact.URLS, f"{url} in {place}"
-    if change.path == SKILL_FILE:
+    if is_skill_file(place):  # it may have come first as a file of the skill above
         yield from _tools_of(place, change)
 
 

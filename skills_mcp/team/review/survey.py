@@ -2,16 +2,19 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from skills_mcp import cache
 from skills_mcp.catalog.open_skill.door import OpenSkill
-from skills_mcp.catalog.open_skill.shared.rule import Reach
+from skills_mcp.catalog.open_skill.shared.rule import Reach, is_markdown
+from skills_mcp.catalog.open_skill.visible import visible_content
+from skills_mcp.format.body.mentions import may_name_outside
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.paths import join
 from skills_mcp.format.problems import Unreadable
+from skills_mcp.format.text import decode
 from skills_mcp.sources.source import Tree
 
 
@@ -25,16 +28,25 @@ class Contents(NamedTuple):
 async def contents_of(skill: OpenSkill) -> Contents:
     """Raises `SkillError`."""
     contents = Contents({SKILL_FILE: (await skill.skill_file()).raw}, [])
-    own = await skill.files()
-    shared = await skill.shared()
-    for path in (*own, *shared.files):
+    await _add_files(skill, await skill.files(), contents)
+    markdown = [data for path, data in contents.files.items() if is_markdown(path)]
+    if any(map(_may_share, markdown)):  # few do, and the search would read each file again
+        await _add_files(skill, (await skill.shared()).files, contents)
+    return contents
+
+
+def _may_share(markdown: bytes) -> bool:
+    return may_name_outside(decode(visible_content(markdown), "replace"))
+
+
+async def _add_files(skill: OpenSkill, paths: Iterable[str], contents: Contents) -> None:
+    for path in paths:
         try:
             contents.files[path] = await skill.read_for_review(path)
         except Unreadable as error:
             if error.problem.code != "over-limit":
                 raise
             contents.too_large.append(path)
-    return contents
 
 
 def in_source(skill_path: str, path: str) -> str:
