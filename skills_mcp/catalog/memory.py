@@ -6,8 +6,10 @@ reply is the one that every guard would let through now. A refusal is never reme
 """
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.open_skill.door import OpenSkill
@@ -22,62 +24,66 @@ _BYTES_A_LOOK = 240
 _BYTES_A_REPLY = 400
 
 
-class _Kept(NamedTuple):
+class _Kept(Struct, gc=False):
     reply: Any
     looks: tuple[Look, ...]
 
 
-_ByQuestion = dict[tuple[str, Hashable], _Kept]
-
-
 class Memory:
-    """A library has one. What was made in a view goes with that view, and all goes once full."""
+    """A library has one. Once it is full, it starts again with nothing."""
 
     def __init__(self) -> None:
-        self._kept: WeakKeyDictionary[View, dict[Viewer, _ByQuestion]] = WeakKeyDictionary()
+        self._by_viewer: dict[Viewer, Remembered] = {}
         self._room = _MOST_BYTES
 
-    def of(self, view: View, viewer: Viewer) -> "Remembered":
-        by_viewer = self._kept.setdefault(view, {})
-        return Remembered(self, view, by_viewer.setdefault(viewer, {}))
+    def of(self, viewer: Viewer) -> "Remembered":
+        if viewer not in self._by_viewer:
+            self._by_viewer[viewer] = Remembered(self)
+        return self._by_viewer[viewer]
 
     def make_room(self, size: int) -> None:
         if size > self._room:
-            for by_viewer in self._kept.values():
-                for kept in by_viewer.values():
-                    kept.clear()
+            for remembered in self._by_viewer.values():
+                remembered.forget_all()
             self._room = _MOST_BYTES
         self._room -= size
 
 
 class Remembered:
-    """The replies for one viewer in one view. It lives for one request."""
+    """One viewer's replies, for all their sessions. What was made in a view goes with that view."""
 
-    def __init__(self, memory: Memory | None, view: View, kept: _ByQuestion) -> None:
+    def __init__(self, memory: Memory | None) -> None:
         """With no `memory`, it keeps nothing."""
         self._memory = memory
-        self._view = view
-        self._kept = kept
+        self._by_view: WeakKeyDictionary[View, dict[Hashable, _Kept]] = WeakKeyDictionary()
 
-    def recall(self, skill_id: str, question: Hashable) -> Any:
+    def recall(self, view: View, skill_id: str, question: Hashable) -> Any:
         """The reply, or None if it has to be made."""
-        kept = self._kept.get((skill_id, question))
+        in_view = self._by_view.get(view, {})
+        kept = in_view.get((skill_id, question))
         if kept is None:
             return None
         if still_hold(kept.looks):
             return kept.reply
-        del self._kept[skill_id, question]
+        del in_view[skill_id, question]
         return None
 
     def keep(
         self, skill: OpenSkill, question: Hashable, reply: object, size: int, looks: Looks
     ) -> None:
         """`looks` must have been noted from before the skill was opened. `size` is in bytes."""
-        if self._memory is None or looks.is_spoiled or skill.view is not self._view:
+        if self._memory is None or looks.is_spoiled:
             return
-        if not self._view.source_of(skill.served).notes_its_looks:
+        if not skill.view.source_of(skill.served).notes_its_looks:
             return
         size += _BYTES_A_REPLY + _BYTES_A_LOOK * len(looks.made)
         if size <= _LARGEST_BYTES:
             self._memory.make_room(size)
-            self._kept[skill.id, question] = _Kept(reply, tuple(looks.made))
+            in_view = self._by_view.setdefault(skill.view, {})
+            in_view[skill.id, question] = _Kept(reply, tuple(looks.made))
+
+    def forget_all(self) -> None:
+        self._by_view.clear()
+
+
+NOTHING_REMEMBERED = Remembered(None)

@@ -9,6 +9,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import anyio
@@ -59,9 +60,12 @@ class Dispatch:
     send: Notify | None
     message_metadata: ServerMessageMetadata | None = None
     life: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    cancel_requested: anyio.Event = field(default_factory=anyio.Event)
     transport: TransportContext = _NO_REQUESTS_TO_CLIENT
     can_send_request: bool = False
+
+    @cached_property
+    def cancel_requested(self) -> anyio.Event:
+        return anyio.Event()
 
     def cancel(self) -> None:
         self.cancel_requested.set()

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import anyio
 
-from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
+from skills_mcp.catalog.memory import Remembered
 from skills_mcp.catalog.open_skill.door import NO_TAPE, OpenSkill, Purpose
 from skills_mcp.catalog.open_skill.manifest import Manifest
 from skills_mcp.catalog.open_skill.shared.manifest import surroundings_of
@@ -50,13 +50,13 @@ class Hosting:
     """The host's side of one session. What it fetches is not taken to have reached the model."""
 
     def __init__(
-        self, library: Library, viewer: Viewer, anchor: Anchor, tape: Tape, tally: Tally
+        self, library: Library, anchor: Anchor, tape: Tape, tally: Tally, remembered: Remembered
     ) -> None:
         self._library = library
-        self._viewer = viewer
         self._anchor = anchor
         self._tape = tape
         self._tally = tally
+        self._remembered = remembered
         self._opener = Opener(library, anchor, tape)
         self._off_the_record = Opener(library, anchor, NO_TAPE)
 
@@ -67,16 +67,15 @@ class Hosting:
         """
         view = await self._anchor.view()
         name, path = self._split(view, address)
-        remembered = self._opener.remembered(view, self._viewer)
         question = ("resource", path)
-        resource: _Resource | None = remembered.recall(name, question)
+        resource: _Resource | None = self._remembered.recall(view, name, question)
         if resource is None:
             with Looks() as looks:
                 skill, found = await self._open_at(view, name, path)
                 data = await skill.read(found)
             view = skill.view
             resource = _Resource(skill.served, found, data)
-            remembered.keep(skill, question, resource, len(data), looks)
+            self._remembered.keep(skill, question, resource, len(data), looks)
         if resource.path == SKILL_FILE and not is_for_copy:
             self._tally.loaded(view, resource.served, Way.RESOURCE)
         return resource.data
@@ -140,23 +139,20 @@ class Hosting:
 
     async def manifest(self, skill_id: str) -> Manifest:
         view = await self._anchor.view()
-        remembered = self._opener.remembered(view, self._viewer)
-        known: Manifest | None = remembered.recall(skill_id, Manifest)
+        known: Manifest | None = self._remembered.recall(view, skill_id, Manifest)
         return known or await self._make_manifest(view, skill_id)
 
     async def manifests(self, skills: Sequence[Served]) -> dict[str, Manifest]:
         """By id, without those that have gone or that hosts could not take."""
         view = await self._anchor.view()
-        remembered = self._opener.remembered(view, self._viewer)
         manifests = {}
         rested = time.monotonic()
         for skill in skills:
             try:
-                known = remembered.recall(skill.id, Manifest)
+                known = self._remembered.recall(view, skill.id, Manifest)
                 manifests[skill.id] = known or await self._make_manifest(view, skill.id)
             except NotFound:
                 view = await self._anchor.view()  # the miss has brought a newer one
-                remembered = self._opener.remembered(view, self._viewer)
             except SkillError as error:
                 report_left_out(log, skill.id, "skills/list", str(error))
             if time.monotonic() - rested > _SLICE_SECONDS:  # local reads never yield by themselves
@@ -173,8 +169,7 @@ class Hosting:
                 if skill.id != skill_id:
                     raise NotFound(f"That skill is at {wording.uri(skill.id, SKILL_FILE)}")
                 manifest = await skill.manifest(self._library.digests)
-            remembered = self._opener.remembered(view, self._viewer)
-            remembered.keep(skill, Manifest, manifest, manifest.size_in_memory(), looks)
+            self._remembered.keep(skill, Manifest, manifest, manifest.size_in_memory(), looks)
             return manifest
 
         return Manifest(*await self._tape.ask(Call("manifest", skill_id), make))

@@ -5,10 +5,8 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
-from skills_mcp.catalog.memory import Remembered
 from skills_mcp.catalog.open_skill.door import OpenSkill, Purpose
 from skills_mcp.catalog.session.anchor import Anchor
 from skills_mcp.catalog.text import wording
@@ -27,12 +25,6 @@ class Opener:
         self._library = library
         self._anchor = anchor
         self._tape = tape
-
-    def remembered(self, view: View, viewer: Viewer) -> Remembered:
-        """A journal or a replay must hear every call, so with either nothing is remembered."""
-        if self._tape.hears_calls:
-            return Remembered(None, view, {})
-        return self._library.memory.of(view, viewer)
 
     async def open(
         self, view: View, name: str, purpose: Purpose, first_step: FirstStep = OpenSkill.skill_file

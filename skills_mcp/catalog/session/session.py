@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from skills_mcp.catalog.access.host_traits import CatalogPlace, PromptShape
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.lists import Lists
+from skills_mcp.catalog.memory import NOTHING_REMEMBERED
 from skills_mcp.catalog.open_skill.door import Located, OpenSkill, Purpose
 from skills_mcp.catalog.open_skill.shared.spellings import may_be_spelling, spellings_meant
 from skills_mcp.catalog.session.anchor import Anchor
@@ -39,7 +42,7 @@ _MOST_SHARED = 500
 _Found = tuple[OpenSkill, Located]
 
 
-class _Load(NamedTuple):
+class _Load(Struct, gc=False):
     text: bytes
     version: int | None
     served: Served
@@ -60,13 +63,16 @@ class Session:
         self._anchor = Anchor(library, viewer)
         self._tape = tape_for(library, viewer, self.lists)
         self._replayed_catalog = replayed_catalog(library, viewer)
+        self._remembered = library.memory.of(viewer)
+        if self._tape.hears_calls:  # a journal or a replay must not miss one
+            self._remembered = NOTHING_REMEMBERED
         self._opener = Opener(library, self._anchor, self._tape)
         self._offers = Offers(self._anchor, viewer, self._tape)
         self._files = FileReplies(viewer, library.long_texts, self.journal_id, self._offers)
         self._given_to_model: dict[str, int] = {}
         """By skill, the fingerprint of the SKILL.md that the model has."""
         self._tally = Tally(library, viewer)
-        self.for_host = Hosting(library, viewer, self._anchor, self._tape, self._tally)
+        self.for_host = Hosting(library, self._anchor, self._tape, self._tally, self._remembered)
         """Resources and manifests, which a host asks for by itself."""
 
     @property
@@ -141,17 +147,16 @@ class Session:
         self, name: str, arguments: str | Mapping[str, Any] | None, cursor: str | None
     ) -> Reply:
         view = await self._anchor.view()
-        remembered = self._opener.remembered(view, self.viewer)
         load: _Load | None = None
         if arguments is None:
-            load = remembered.recall(name, tools.LOAD)
+            load = self._remembered.recall(view, name, tools.LOAD)
         if load is None:
             with Looks() as looks:
                 skill = await self._opener.open(view, name, Purpose.MODEL)
                 load = await self._make_load(skill, Arguments.parse(arguments))
             view = skill.view
             if arguments is None:
-                remembered.keep(skill, tools.LOAD, load, len(load.text), looks)
+                self._remembered.keep(skill, tools.LOAD, load, len(load.text), looks)
         reply = page(load.text, cursor, self.viewer.page_bytes, version=load.version)
         if not cursor:  # later pages are of the same load
             self._note_load(view, load.served, load.fingerprint, Way.TOOL)

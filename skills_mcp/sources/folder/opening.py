@@ -69,6 +69,7 @@ def _read_file(base: str, path: str, limit: int) -> bytes:
     descriptor = _open(base, path, _FILE)
     try:
         status = os.fstat(descriptor)
+        note_status(f"{base}/{path}", status)
         if not stat.S_ISREG(status.st_mode):
             raise OSError(errno.EINVAL, "It is not a regular file")
         limits.check_size(status.st_size, limit)
@@ -99,6 +100,7 @@ def _list_folder(base: str, path: str) -> list[Item]:
         return _items_in(_without_links(base, path))
     descriptor = _open(base, path, _FOLDER)
     try:
+        _note_folder(f"{base}/{path}", descriptor)
         return _items_in(descriptor)
     finally:
         os.close(descriptor)
@@ -122,6 +124,8 @@ def stamp(status: os.stat_result) -> int:
 
 def note_status(path: str, status: os.stat_result) -> None:
     """Note that the reply being made rests on this very file or folder, as it is now."""
+    if not looks.are_wanted():
+        return
     now = stamp(status)
     if now == UNSETTLED or not shows_every_change(status.st_dev):
         looks.spoil()
@@ -152,7 +156,7 @@ def _open(base: str, path: str, flags: int) -> int:
     if not HAS_DIR_FD:
         return _open_and_check(base, path, flags)
     if not path:
-        return _noted(os.open(base, flags), f"{base}/.")
+        return os.open(base, flags)
     # O_NOFOLLOW guards only the last name of a path, so each name is opened by itself.
     names = path.split("/")
     names[0] = f"{base}/{names[0]}"
@@ -162,24 +166,20 @@ def _open(base: str, path: str, flags: int) -> int:
     try:
         for name in names:
             outer = folder
-            folder = _noted(os.open(name, _FOLDER | _NO_LINK, dir_fd=outer), way + name)
-            way += f"{name}/"
+            folder = os.open(name, _FOLDER | _NO_LINK, dir_fd=outer)
             if outer is not None:
                 os.close(outer)
-        return _noted(os.open(last, flags | _NO_LINK, dir_fd=folder), way + last)
+            _note_folder(way + name, folder)  # it could be swapped for a link to the same files
+            way += f"{name}/"
+        return os.open(last, flags | _NO_LINK, dir_fd=folder)
     finally:
         if folder is not None:
             os.close(folder)
 
 
-def _noted(descriptor: int, path: str) -> int:
-    """Each folder on the way counts too, since any of them could be swapped for a link."""
+def _note_folder(path: str, descriptor: int) -> None:
     if looks.are_wanted():
-        try:
-            note_status(path, os.fstat(descriptor))
-        except OSError:
-            looks.spoil()
-    return descriptor
+        note_status(path, os.fstat(descriptor))
 
 
 def _open_and_check(base: str, path: str, flags: int) -> int:
