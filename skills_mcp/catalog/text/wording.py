@@ -6,6 +6,7 @@ The golden files in the tests show them in use.
 import json
 import sys
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from urllib.parse import quote
 
 from skills_mcp.catalog.ids import Served
@@ -21,11 +22,12 @@ SCHEME = "skill://"
 _MOST_FILES_IN_A_REFUSAL = 20
 _MOST_AMBIGUOUS = 20
 _MOST_COPIES = 2
+_quote = lru_cache(maxsize=1024)(quote)  # a list asks about SKILL.md for each of its skills
 
 
 def uri(skill_id: str, path: str = "") -> str:
     if path:
-        return f"{SCHEME}{skill_id}/{quote(path)}"
+        return f"{SCHEME}{skill_id}/{_quote(path)}"
     return f"{SCHEME}{skill_id}"
 
 
