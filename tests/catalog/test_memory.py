@@ -6,24 +6,23 @@ import re
 import shutil
 import time
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 
 import pytest
 
 from skills_mcp import Options, Session, SkillError
 from skills_mcp.catalog import memory
-from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.library import open_library
 from skills_mcp.catalog.open_skill.door import OpenSkill
 from skills_mcp.catalog.session.downloading import Downloads, Linker, linker
 from skills_mcp.sources.folder import disks, opening
-from skills_mcp.sources.specs import open_sources
+from skills_mcp.team.opening import open_roster
 from tests.harness import (
     PRIVATE_KEY,
     not_on_windows,
     refusal,
     skill,
     skill_text,
+    team_file,
     wait_for,
     write,
 )
@@ -65,8 +64,7 @@ def settle():
 async def unwatched(root, **options):
     """No watcher brings a new view, so only the check of each request can notice a change."""
     settle()
-    chosen = Options(**options)
-    async with open_library(open_sources([root], chosen.refresh), chosen, watch=False) as library:
+    async with open_library(open_roster([root], Options(**options)), watch=False) as library:
         yield library
 
 
@@ -255,17 +253,19 @@ async def test_each_kind_of_reply_is_made_once_and_each_load_is_still_logged(roo
     assert caplog.messages.count("Loaded plan") == 6
 
 
-async def test_nothing_is_given_to_another_viewer_or_purpose(root):
-    skill(root, "plan", "Use $ARGUMENTS.", files={"inner/SKILL.md": skill_text("inner")})
+async def test_nothing_is_given_to_another_viewer_or_purpose(root, tmp_path):
+    skill(root, "plan", "Use $ARGUMENTS.")
     skill(root, "deploy", "Ship it.", extra="disable-model-invocation: true\n")
-    async with unwatched(root) as library:
+    kept = {"from": str(root), "groups": ["finance"]}
+    async with unwatched(team_file(tmp_path, kept)) as library:
         local = Session(library, library.local_viewer)
-        remote = Session(library, library.remote_viewer)
-        narrow = Session(library, replace(library.remote_viewer, rules=Rules(exclude=("inner",))))
+        remote = Session(library, library.remote_viewer.in_groups(["finance"]))
+        outsider = Session(library, library.remote_viewer)
         assert str(root) in (await local.load("plan")).text
         assert str(root) not in (await remote.load("plan")).text
-        assert "inner/SKILL.md" in (await remote.load("plan")).text
-        assert "inner/SKILL.md" not in (await narrow.load("plan")).text
+        assert await remote.for_host.manifest("plan")
+        assert await refusal(outsider.load("plan"))
+        assert await refusal(outsider.for_host.manifest("plan"))
         assert "Use this." in (await remote.load("plan", "this")).text
         assert "Use this." not in (await remote.load("plan")).text
         assert b"Ship it." in await remote.for_host.resource("deploy/SKILL.md")
