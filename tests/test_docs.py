@@ -17,7 +17,19 @@ import skills_mcp
 from skills_mcp.cli import commands
 from skills_mcp.format.problems import KINDS
 from skills_mcp.hosts.table import HOSTS
-from tests.harness import TOP, Process, connect, example, run, tool_text, wait_for, write
+from skills_mcp.team.file import read_team_file
+from tests.harness import (
+    TOP,
+    Process,
+    connect,
+    example,
+    run,
+    skill,
+    team_file,
+    tool_text,
+    wait_for,
+    write,
+)
 
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
 
@@ -100,6 +112,29 @@ def test_python_example_of_an_agent_loop(project):
         assert part in done.stdout
 
 
+def test_python_example_of_groups(project):
+    skill(project, "finance/payroll")
+    team_file(project, {"from": "finance", "groups": ["finance"]})
+    command = [sys.executable, script(project, "for_member_of(")]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True)
+    assert done.stdout == "False True\n"
+
+
+def test_example_of_a_withheld_file(project):
+    write(project / "skills/release-notes/credentials.json", "{}")
+    typed, shown = example("docs/security.md", "console").splitlines()
+    printed = run(*typed.split()[2:], cwd=project).stderr
+    assert all(piece in printed for piece in shown.split("[...]"))
+
+
+def test_team_files_in_the_manual_are_valid(tmp_path):
+    for path in PAGES:
+        for text in re.findall(r"^```toml\n(.*?)^```", path.read_text("utf-8"), re.M | re.S):
+            if "[[source]]" in text or "[serve]" in text:
+                whole = write(tmp_path / "team.toml", f'{text}[[source]]\nfrom = "."')
+                assert read_team_file(whole).sources
+
+
 async def test_readme_config_and_transcript():
     entry = json.loads(example("README.md", "json"))["mcpServers"]["skills"]
     assert entry["args"][0] == "serve"
@@ -129,7 +164,7 @@ def test_every_command_line_in_the_manual_parses():
     )
     assert len(lines) > 10
     for name, rest in lines:
-        arguments = shlex.split(rest.replace("%i", "8001"), comments=True)
+        arguments = shlex.split(rest.replace("%i", "8001").partition(">>")[0], comments=True)
         commands.get_command(None, name).make_context(name, arguments)
 
 

@@ -121,8 +121,8 @@ class OwnTokens:
         if named:
             return TokenWithGroups(
                 token=token,
-                client_id="named-token",
-                subject=digest,
+                client_id=digest,  # a new token of the same name gets none of the old one's sessions
+                subject=named.name,
                 scopes=self._scopes,
                 groups=named.groups,
                 digest=digest,
