@@ -186,8 +186,9 @@ def listening(command_for, home: Path) -> Iterator[tuple[int, subprocess.Popen]]
 class Http:
     """One connection, and in the handshake era one session."""
 
-    def __init__(self, port: int, era: str) -> None:
+    def __init__(self, port: int, era: str, token: str = "") -> None:
         self._port, self._era, self._session, self._writer = port, era, b"", None
+        self._authorization = f"Authorization: Bearer {token}\r\n" if token else ""
 
     async def open(self) -> "Http":
         if self._era == HANDSHAKE:
@@ -217,7 +218,7 @@ class Http:
             self._reader, self._writer = await asyncio.open_connection("127.0.0.1", self._port)
         head = (
             f"{verb} /mcp HTTP/1.1\r\nHost: 127.0.0.1:{self._port}\r\n"
-            f"Content-Type: application/json\r\n{extra}"
+            f"Content-Type: application/json\r\n{extra}{self._authorization}"
             f"Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: {self._era}\r\n"
             f"Content-Length: {len(body)}\r\n"
         )
