@@ -1,7 +1,9 @@
 """What a session tells the log, a skill's source and the library's usage of its requests."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.counted import key_of
@@ -14,6 +16,17 @@ from skills_mcp.format.problems import NotFound, SkillError
 from skills_mcp.usage.counts import Failure, Way
 
 loads = logging.getLogger("skills_mcp.loads")
+_is_counted: ContextVar[bool] = ContextVar("is_counted", default=True)
+
+
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """For a request that only tries the server out. It is logged all the same."""
+    setting = _is_counted.set(False)
+    try:
+        yield
+    finally:
+        _is_counted.reset(setting)
 
 
 class Tally:
@@ -25,12 +38,14 @@ class Tally:
 
     def loaded(self, view: View, skill: Served, way: Way) -> None:
         loads.info("Loaded %s", skill.id, extra={"skill": skill.id})
+        if not _is_counted.get():
+            return
         view.source_of(skill).note_load(skill.entry)
         if self._usage:
             self._usage.count_load(self._client, key_of(view, skill), way)
 
     def failed(self, name: str, refusal: SkillError) -> None:
-        if self._usage:
+        if self._usage and _is_counted.get():
             self._usage.count_failure(name, _kind_of(refusal))
 
     def searched(self, view: View, query: str, shown: Sequence[Match]) -> None:

@@ -6,13 +6,14 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import httpx2
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import RequestParamsMeta
 
 from skills_mcp.catalog.text.tools import LOAD
 from skills_mcp.catalog.text.wording import SCHEME
@@ -20,9 +21,11 @@ from skills_mcp.cli.trials.findings import Ailment
 from skills_mcp.format.credentials import public_form
 from skills_mcp.hosts.entries import LocalEntry
 from skills_mcp.hosts.remote_entries import RemoteEntry
+from skills_mcp.sources.published.publisher import NO_USE
 
 _LAUNCH_SECONDS = 60
 _CONNECT_SECONDS = 15
+_NO_USE = cast(RequestParamsMeta, {NO_USE: True})
 _MOST_LOADS_TRIED = 10
 
 
@@ -131,12 +134,12 @@ async def _load_one(client: Client, visit: Visit, skill: str | None) -> None:
         if visit.loaded:
             return
     if resources:
-        await client.read_resource(resources[0].uri)
+        await client.read_resource(resources[0].uri, meta=_NO_USE)
         visit.loaded = resources[0].name
 
 
 async def _try_load(client: Client, visit: Visit, name: str) -> None:
-    result = await client.call_tool(LOAD, {"name": name})
+    result = await client.call_tool(LOAD, {"name": name}, meta=_NO_USE)
     if result.is_error:
         visit.refusal = " ".join(block.text for block in result.content if block.type == "text")
     else:

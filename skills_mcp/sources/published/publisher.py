@@ -11,8 +11,8 @@ from skills_mcp.format.text import fingerprint_from
 from skills_mcp.sources.fetched.upstream import NamedRemote
 from skills_mcp.sources.published.surroundings import Owner
 
-FOR_COPY = "skills-mcp/for-copy"
-"""In the `_meta` of a `resources/read` that fills a cache or an index, and so is no load."""
+NO_USE = "skills-mcp/no-use"
+"""In the `_meta` of a request that fills a cache or tries the server out, and so is no load."""
 COUNTS_LOADS = "skills-mcp/counts-loads"
 """In the `_meta` of a reply to `skills/list`: the server counts a plain read of a SKILL.md."""
 

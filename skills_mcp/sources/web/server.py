@@ -33,7 +33,7 @@ from skills_mcp.sources.fetched.upstream import FetchFailed, Unreachable
 from skills_mcp.sources.published import surroundings
 from skills_mcp.sources.published.publisher import (
     COUNTS_LOADS,
-    FOR_COPY,
+    NO_USE,
     Listed,
     Published,
     Publisher,
@@ -48,7 +48,7 @@ _PAGE_BYTES = 48 * limits.MIB  # the SDKs' servers give all their skills in one
 _LIST_BYTES = 128 * limits.MIB
 _FOLDER_BYTES = limits.MIB
 _WISHES = cast(RequestParamsMeta, {surroundings.KEY: True})
-_NO_LOAD = cast(RequestParamsMeta, {FOR_COPY: True})
+_NO_LOAD = cast(RequestParamsMeta, {NO_USE: True})
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _TELLING_SECONDS = 30
 _MOST_PAGES = 2000

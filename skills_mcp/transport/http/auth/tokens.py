@@ -121,7 +121,7 @@ class OwnTokens:
         if named:
             return TokenWithGroups(
                 token=token,
-                client_id=digest,  # a new token of the same name gets none of the old one's sessions
+                client_id=digest,  # so a new token of the same name is another user
                 subject=named.name,
                 scopes=self._scopes,
                 groups=named.groups,
