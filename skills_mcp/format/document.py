@@ -1,6 +1,5 @@
 """Reading a whole SKILL.md, and writing it again in the form that hosts verify."""
 
-import codecs
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,9 +19,15 @@ from skills_mcp.format.hidden import REMOVED_NOTE, without_hidden
 from skills_mcp.format.names import fit_name, is_name_in_other_letters, reads_as_a_name
 from skills_mcp.format.problems import NEEDS_REWRITE, Problem, Unreadable
 from skills_mcp.format.skill import Skill
-from skills_mcp.format.text import decode, fingerprint, fold, quoted, shorten, unix_lines
-
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+from skills_mcp.format.text import (
+    BYTE_ORDER_MARKS,
+    decode,
+    fingerprint,
+    fold,
+    quoted,
+    shorten,
+    unix_lines,
+)
 
 # Frontmatter at its limit, in UTF-16, under a comment of the same size.
 _BYTES_THAT_MAY_BE_FRONTMATTER = 4 * limits.FRONTMATTER_BYTES
@@ -122,7 +127,7 @@ def declares_user_only(raw: bytes) -> bool:
 
 
 def _check_layout(raw: bytes, layout: Layout, header: Header) -> None:
-    if raw.startswith(_BYTE_ORDER_MARKS):
+    if raw.startswith(BYTE_ORDER_MARKS):
         header.report("layout", "The file starts with a byte-order mark.")
     elif layout.has_frontmatter and not layout.is_tidy:
         message = "The frontmatter does not stand first, between two plain lines of ---."

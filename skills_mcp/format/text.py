@@ -1,5 +1,6 @@
 """Bytes to text, and text made safe to compare or to print."""
 
+import codecs
 import hashlib
 import re
 import unicodedata
@@ -9,6 +10,8 @@ import webencodings
 
 from skills_mcp.format import lazy
 from skills_mcp.format.hidden import FLAG_TAGS, without_hidden
+
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 # Joiners are not here: some scripts need them.
 _UNPRINTABLE = lazy.pattern(
@@ -25,6 +28,8 @@ _UNPRINTABLE = lazy.pattern(
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """Read UTF-8, or whatever a byte-order mark says. Raises `UnicodeDecodeError`."""
+    if not data.startswith(BYTE_ORDER_MARKS):
+        return data.decode(errors=errors)
     text: str = webencodings.decode(data, webencodings.UTF8, errors=errors)[0]
     return text
 

@@ -37,7 +37,8 @@ _MOST_OF_A_KIND = 2000
 
 _LINK = lazy.pattern(
     r"""
-    \]\( (?: <(?P<angled> [^<>\n]{1,500}+ )>    # [text](<my notes.md>)
+    \]\( (?! https?:// )                        # most links, and none to a file
+         (?: <(?P<angled> [^<>\n]{1,500}+ )>    # [text](<my notes.md>)
            | (?P<plain> [^()\s]{1,500}+ ) )     # [text](notes.md)
          (?: [ ] "[^"\n]*+" )? \)               # [text](notes.md "A title")
     """,
@@ -104,7 +105,10 @@ def mentions_in(markdown: str, folders: Iterable[str] = ()) -> list[Mention]:
     """
     by_start = {}
     # A word is looked at only where a sign is, which is much faster than a pattern for all words.
-    signs = ["../", BASE_DIR, *(f"{folder}/" for folder in folders)]
+    signs = ["../", *(f"{folder}/" for folder in folders)]
+    # One character is found many times faster than several.
+    if "{" in markdown:
+        signs.append(BASE_DIR)
     if "$" in markdown:
         signs += _VARIABLE_SIGNS
     for sign in signs:
