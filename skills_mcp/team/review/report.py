@@ -152,9 +152,8 @@ def _facts_of_file(place: str, change: FileChange) -> Iterator[tuple[_Fact, str]
 
 def _urls_in(text: str) -> set[str]:
     """As they are served: a hidden character could otherwise break one up."""
-    if ":" not in text:
-        return set()
-    return {url.rstrip(".,;:*") for url in _URL.findall(without_hidden(text))}
+    lines = [line for line in without_hidden(text).split("\n") if "://" in line]
+    return {url.rstrip(".,;:*") for line in lines for url in _URL.findall(line)}
 
 
 def _tools_of(place: str, change: FileChange) -> Iterator[tuple[_Fact, str]]:
