@@ -56,7 +56,7 @@ async def loads_in(library: Library, view: View, days: int, most: int = 10) -> L
         ids = ids_by_key(view)
         numbers = []
         by_id: Counter[str] = Counter()
-        for key, (number, count) in reader.totals().items():
+        for key, number, count in reader.totals():
             if key in ids:
                 numbers.append(number)
                 by_id[ids[key]] += count

@@ -63,6 +63,8 @@ class Usage:
         file.check(self._path)
         self._counts = Counts()
         self._waiting: deque[_Search] = deque(maxlen=_MOST_WAITING)
+        self._reading = anyio.Lock()
+        """Or readers who wait for a locked file would take all the threads from other requests."""
 
         self._saving = threading.Lock()
         """It guards the three below."""
@@ -157,5 +159,7 @@ class Usage:
                 log.warning("%s", error)
                 return None
 
-        await self.save()
-        return await anyio.to_thread.run_sync(ask)
+        async with self._reading:
+            if not self._is_failing:
+                await self.save()
+            return await anyio.to_thread.run_sync(ask)

@@ -26,14 +26,13 @@ class Reader:
         self._database = database
         self._since = since.isoformat()
 
-    def totals(self) -> dict[SkillKey, tuple[int, int]]:
+    def totals(self) -> list[tuple[SkillKey, int, int]]:
         """For each skill that was loaded, its number in this file, and how often."""
-        rows = self._rows(
-            """SELECT json_array(source, path, name, id, sum(count)) AS row
+        return self._rows(
+            """SELECT json_array(json_array(source, path, name), id, sum(count)) AS row
             FROM skills JOIN loads ON skill = id WHERE day >= :since GROUP BY id""",
-            tuple[str, str, str, int, int],
+            tuple[SkillKey, int, int],
         )
-        return {SkillKey(*key): (number, count) for *key, number, count in rows}
 
     def number_of(self, key: SkillKey) -> int | None:
         numbers = self._rows(
