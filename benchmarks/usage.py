@@ -17,6 +17,7 @@ from skills_mcp import Options, SkillDefinition, open_session
 from skills_mcp.catalog.counted import ids_by_key, loads_in, loads_of
 from skills_mcp.sources.code import CodeSource
 from skills_mcp.usage import file
+from skills_mcp.usage.counter import BUSY_SAVE_SECONDS
 from skills_mcp.usage.counts import KEPT_DAYS, Counts, Way, first_of_last, today
 from skills_mcp.usage.report import report_of
 
@@ -45,7 +46,7 @@ def one_round(folder: Path, names: list[str], *, usage_first: bool) -> tuple[flo
             for server in servers.values():
                 for name in names[start : start + _TURN]:
                     server.tool("load_skill", name=name)
-        time.sleep(2.5)  # for the last
+        time.sleep(BUSY_SAVE_SECONDS + 0.5)  # for the last
         spent = {key: cpu_seconds(server) - before[key] for key, server in servers.items()}
     return spent["without"] / len(names), spent["with"] / len(names)
 
@@ -69,7 +70,7 @@ async def time_reading(size: int, used_a_day: int) -> list[list[object]]:
         for age in range(KEPT_DAYS):
             counts = Counts()
             used = random.Random(age).sample(keys, used_a_day)
-            counts.loads.update((today() - age, Way.TOOL, key) for key in used)
+            counts.loads = {(today() - age, Way.TOOL, key): 1 for key in used}
             file.add(path, counts, 5, prune=False)
 
         async def whole_report() -> None:
@@ -93,8 +94,8 @@ async def time_reading(size: int, used_a_day: int) -> list[list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[20, 10_000])
-    parser.add_argument("--loads", type=int, default=10_000)
+    parser.add_argument("--sizes", type=int, nargs="*", default=[20, 1000, 10_000])
+    parser.add_argument("--loads", type=int, default=30_000)
     parser.add_argument("--rounds", type=int, default=4)
     given = parser.parse_args()
     data.use_scratch_cache()

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Mapping
 from datetime import date, timedelta
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from skills_mcp.catalog.ids import Served
@@ -26,9 +27,13 @@ class Loads(NamedTuple):
 
 def key_of(view: View, skill: Served) -> SkillKey:
     source = view.source_of(skill)
-    # A file's name may have bytes that are no text, which SQLite would refuse.
-    source_name = printable(source.written_as or source.label)
-    return SkillKey(source_name, printable(skill.entry.path), skill.entry.name)
+    return _key(source.written_as or source.label, skill.entry.path, skill.entry.name)
+
+
+@lru_cache(maxsize=4096)  # making it would be most of the cost of counting a load
+def _key(source: str, path: str, name: str) -> SkillKey:
+    """A file's name may have bytes that are no text, which SQLite would refuse."""
+    return SkillKey(printable(source), printable(path), name)
 
 
 def ids_by_key(view: View) -> dict[SkillKey, str]:

@@ -262,19 +262,23 @@ async def _make_view(key: _ViewKey, before: Snapshot | None) -> View:
 
 @asynccontextmanager
 async def open_library(
-    roster: Roster, *, watch: bool = True, patience: float = HOST_PATIENCE
+    roster: Roster, *, watch: bool = True, patience: float = HOST_PATIENCE, records: bool = True
 ) -> AsyncIterator[Library]:
-    """Waits for every local source, and for `patience` seconds for the others."""
+    """Waits for every local source, and for `patience` seconds for the others.
+
+    Without `records`, the journal and the usage file are left to the server that they belong to.
+    """
     options = roster.lineup.options
     with ExitStack() as stack:
         journal = None
-        if options.journal:
+        if options.journal and records:
             journal = stack.enter_context(closing(Journal(options.journal)))
         library = Library(roster, journal)
         if options.usage:
             from skills_mcp.usage.counter import Usage  # other launches do not pay for sqlite3
 
-            library.usage = stack.enter_context(closing(Usage(options.usage)))
+            library.usage = Usage(options.usage, only_to_read=not records)
+            stack.callback(library.usage.close)
         try:
             async with anyio.create_task_group() as tasks:
                 await tasks.start(library.run, watch, patience)

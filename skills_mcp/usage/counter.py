@@ -31,6 +31,9 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 SAVE_SECONDS = 2.0
+BUSY_SAVE_SECONDS = 10.0
+"""A save costs by the skill and not by the load, so a busy server lets more loads gather."""
+_BUSY_SKILLS = 100
 FOLLOW_SECONDS = 300
 """How long after a search a load is taken to follow from it."""
 _MOST_WAITING = 256
@@ -57,11 +60,15 @@ class Usage:
     clients that have no session.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        """Raises `ValueError` or `OSError` if the file can never be used."""
+    def __init__(self, path: str | os.PathLike[str], *, only_to_read: bool = False) -> None:
+        """Raises `ValueError` or `OSError` if the file is to be written, and never can be."""
         self._path = Path(os.path.realpath(os.path.expanduser(path)))
-        file.check(self._path)
+        self._only_to_read = only_to_read
+        if not only_to_read:
+            file.check(self._path)
         self._counts = Counts()
+        self._day = today()
+        """As of the last turn of `keep_saved`, which spares each load a look at the clock."""
         self._waiting: deque[_Search] = deque(maxlen=_MOST_WAITING)
         self._reading = anyio.Lock()
         """Or readers who wait for a locked file would take all the threads from other requests."""
@@ -75,16 +82,16 @@ class Usage:
     # Counting
 
     def count_load(self, client: object, skill: SkillKey, way: Way) -> None:
-        self._counts.loads[today(), way, skill] += 1
+        self._counts.loads[self._day, way, skill] += 1
         if self._waiting:
             self._follow_searches(client, skill)
 
     def count_failure(self, name: str, why: Failure) -> None:
-        self._counts.add_failure(today(), why, as_kept(name))
+        self._counts.add_failure(self._day, why, as_kept(name))
 
     def count_search(self, client: object, query: str, shown: Collection[SkillKey]) -> None:
         deadline = time.monotonic() + FOLLOW_SECONDS
-        search = _Search(client, as_kept(query), today(), frozenset(shown), deadline)
+        search = _Search(client, as_kept(query), self._day, frozenset(shown), deadline)
         self._counts.add_search(search.day, Searched.ASKED, search.query)
         if client is None:
             self._counts.add_search(search.day, Searched.SESSIONLESS, search.query)
@@ -103,9 +110,12 @@ class Usage:
     # Saving
 
     async def keep_saved(self) -> None:
-        while True:
+        while not self._only_to_read:
             await anyio.sleep(SAVE_SECONDS)
-            if self._counts or self._is_failing or self._pruned_on != today():
+            if len(self._counts.loads) > _BUSY_SKILLS:
+                await anyio.sleep(BUSY_SAVE_SECONDS - SAVE_SECONDS)
+            self._day = today()
+            if self._counts or self._is_failing or self._pruned_on != self._day:
                 await self.save()
 
     async def save(self) -> None:
@@ -114,6 +124,8 @@ class Usage:
             await anyio.to_thread.run_sync(self._save, self._take_counts())
 
     def close(self) -> None:
+        if self._only_to_read:
+            return
         self._save(self._take_counts())
         if self._unsaved:
             log.error("The last counts of usage are lost, since %s cannot be written.", self._path)
@@ -160,6 +172,6 @@ class Usage:
                 return None
 
         async with self._reading:
-            if not self._is_failing:
+            if self._counts and not self._is_failing:
                 await self.save()
             return await anyio.to_thread.run_sync(ask)

@@ -2,7 +2,7 @@
 
 import enum
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -54,7 +54,8 @@ class Searched(enum.StrEnum):
 class Counts:
     """Numbers to add to the file's. They live until that has worked. A key opens with its day."""
 
-    loads: Counter[tuple[int, Way, SkillKey]] = field(default_factory=Counter)
+    loads: dict[tuple[int, Way, SkillKey], int] = field(default_factory=lambda: defaultdict(int))
+    """No `Counter`, which is slower to add to."""
     failures: Counter[tuple[int, Failure, str]] = field(default_factory=Counter)
     searches: Counter[tuple[int, Searched, str]] = field(default_factory=Counter)
 
@@ -73,7 +74,8 @@ class Counts:
         self.searches[day, what, query] += times
 
     def add(self, other: "Counts") -> None:
-        self.loads.update(other.loads)
+        for key, times in other.loads.items():
+            self.loads[key] += times
         for (day, why, name), times in other.failures.items():
             self.add_failure(day, why, name, times)
         for (day, what, query), times in other.searches.items():

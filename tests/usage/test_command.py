@@ -6,10 +6,14 @@ from contextlib import closing
 
 import pytest
 
+from skills_mcp import Options, open_session
+from skills_mcp.catalog.counted import loads_in
+from skills_mcp.catalog.library import open_library
+from skills_mcp.team.opening import open_roster
 from skills_mcp.usage.counter import Usage
 from skills_mcp.usage.counts import SkillKey, Way
 from skills_mcp.usage.places import same_folders
-from tests.harness import TOP, example, refusal, session_of, skill
+from tests.harness import TOP, example, refusal, session_of, skill, view_of, write
 from tests.usage.reports import in_vain, loads, report, usage
 
 SAMPLE = TOP / "tests/data/usage-v1.db"
@@ -58,6 +62,54 @@ async def test_replicas_with_other_paths_add_up_and_namesakes_stay_apart(tmp_pat
     assert loads(*files, *reversed(folders("mine"))) == {"finance/report": 2, "report": 1}
     assert [one["loads"] for one in report(*files)["most_used"]] == [2, 1]
     assert report(*files)["never_used"] is None
+
+
+TEAM = """
+[serve]
+usage = "usage.db"
+
+[[source]]
+from = "./finance"
+groups = ["finance"]
+
+[[source]]
+from = "./all"
+"""
+
+
+def team_in(folder):
+    for path in ("finance/report", "all/report", "all/idle"):
+        skill(folder, path, path)
+    return write(folder / "team.toml", TEAM)
+
+
+async def test_a_team_file_names_the_counts_and_they_hold_on_any_machine(tmp_path):
+    one = team_in(tmp_path / "one")
+    two = team_in(tmp_path / "two")
+    for team, groups in ((one, ["finance"]), (two, ["finance"]), (two, [])):
+        async with open_session(team) as session:
+            await session.for_member_of(groups).load("report")
+    assert loads(one) == {"report": 1}
+    assert report(one)["never_used"] == ["all/report", "idle"]
+    files = [team.with_name("usage.db") for team in (one, two)]
+    assert loads(*files, one) == {"report": 2, "all/report": 1}
+    assert [used["source"] for used in report(*files)["most_used"]] == ["finance", "all"]
+
+    async with open_session(one) as session:
+        view = await session.for_member_of([]).view()
+        assert (await loads_in(session.library, view, 30)).most_used == []
+
+
+async def test_browsing_reads_the_servers_file_and_never_makes_it(tmp_path, file):
+    team = team_in(tmp_path)
+    async with open_library(open_roster([team], Options()), records=False) as library:
+        assert await loads_in(library, view_of(library), 30) is None
+    assert not file.exists()
+    async with open_library(open_roster([team], Options()), records=False) as library:
+        async with open_session(team) as session:
+            await session.load("idle")
+        [(used, count)] = (await loads_in(library, view_of(library), 30)).most_used
+    assert (used.id, count) == ("idle", 1)
 
 
 @pytest.mark.parametrize(
@@ -128,5 +180,7 @@ def test_says_what_is_missing(file, trips):
     assert "Give a file" in usage(trips).stderr
     assert f"{file}: " in usage(file).stderr
     assert not file.exists()
+    team = write(trips / "team.toml", '[[source]]\nfrom = "."')
+    assert 'Add usage = "usage.db"' in usage(team).stderr
     file.touch()
     assert usage(file).stdout == "Nothing was counted in the last 90 days.\n"

@@ -55,7 +55,7 @@ class BrowsingApp:
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
-        async with open_library(self._roster, patience=_WAIT_SECONDS) as library:
+        async with open_library(self._roster, patience=_WAIT_SECONDS, records=False) as library:
 
             def viewer_of(request: Request) -> Viewer:
                 if self._groups:
