@@ -9,14 +9,20 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from functools import cache
+from itertools import pairwise
+from typing import get_args
+from urllib.parse import urlsplit
 
 import pytest
+from markdown_it import MarkdownIt
 from mcp import StdioServerParameters
 
 import skills_mcp
 from skills_mcp.cli import commands
 from skills_mcp.format.problems import KINDS
 from skills_mcp.hosts.table import HOSTS
+from skills_mcp.journal import records
 from skills_mcp.team.file import read_team_file
 from tests.harness import (
     TOP,
@@ -190,11 +196,50 @@ def test_manual_names_every_option_code_host_and_export():
         )
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+async def test_catalog_in_the_page_on_sessions():
+    shown = example("docs/sessions.md", "text")
+    async with connect([str(TOP / "skills")]) as client:
+        assert all(piece.strip() in client.instructions for piece in shown.split("[...]"))
+
+
+def test_manual_names_every_call_in_the_journal():
+    recorded = set(get_args(records.Kind)) - {"catalog"}  # which only a replay asks for
+    assert not {kind for kind in recorded if f"`{kind}`" not in page("sessions.md")}
+
+
+@cache
+def tokens_of(path):
+    return MarkdownIt().enable("table").parse(path.read_text(encoding="utf-8"))
+
+
+def links_in(path):
+    for block in tokens_of(path):
+        for token in block.children or ():
+            address = token.attrGet("href") or token.attrGet("src")
+            if address:
+                yield address
+
+
+def anchors_in(path):
+    """As GitHub makes them: "## A team's `file`" gives a-teams-file."""
+    for opening, heading in pairwise(tokens_of(path)):
+        if opening.type == "heading_open":
+            words = "".join(token.content for token in heading.children)
+            yield re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-")
+
+
+def leads_somewhere(link, path):
+    address = urlsplit(link)
+    if address.scheme:
+        return True  # the tests fetch nothing
+    target = path
+    if address.path:
+        target = path.parent / address.path
+    if not target.exists():
+        return False
+    return not address.fragment or address.fragment in anchors_in(target)
+
+
+@pytest.mark.parametrize("path", [*PAGES, TOP / "CHANGELOG.md"], ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    prose = re.sub(r"^```.*?^```", "", path.read_text(encoding="utf-8"), flags=re.M | re.S)
-    assert not [
-        link
-        for link in re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-        if not (path.parent / link).exists()
-    ]
+    assert not [link for link in links_in(path) if not leads_somewhere(link, path)]
