@@ -76,6 +76,9 @@ class OpenSkill:
     The view said that the skill exists for this viewer. This holds every other guard: what the
     purpose may have, which files are withheld, and the limits. It judges the bytes that it has
     just read, so no guard waits for the next listing. A refusal is a `SkillError`.
+
+    Its replies may be remembered, so a guard must rest only on the view, the purpose and what the
+    source gives: never on the clock, or on the session. See `catalog/memory.py`.
     """
 
     def __init__(self, view: View, served: Served, purpose: Purpose, tape: Tape = NO_TAPE) -> None:
