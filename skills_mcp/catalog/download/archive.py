@@ -6,7 +6,6 @@ in, so equal files give equal bytes.
 """
 
 import hashlib
-import tarfile
 import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
@@ -27,6 +26,7 @@ Write = Callable[[bytes], Awaitable[None]]
 Room = Callable[[int], AbstractAsyncContextManager[object]]
 """Given a file's size, it is entered for as long as that file is in memory."""
 
+_BLOCK_BYTES = 512
 _FILE_TIME = 946_684_800  # the year 2000: scripts put files in zips, which take none before 1980
 _GZIP = 16 + zlib.MAX_WBITS
 _SLICE_BYTES = 256 * limits.KIB
@@ -112,13 +112,13 @@ class _Tar:
         await self._put(_header(path, data))
         for start in range(0, len(data), _SLICE_BYTES):
             await self._put(data[start : start + _SLICE_BYTES])
-        await self._put(bytes(-len(data) % tarfile.BLOCKSIZE))
+        await self._put(bytes(-len(data) % _BLOCK_BYTES))
 
     async def finish(self) -> Summary:
         version = self.version()
         if self._write is None:
             return Summary(version, self._needs_a_disk, "")
-        await self._put(bytes(2 * tarfile.BLOCKSIZE))
+        await self._put(bytes(2 * _BLOCK_BYTES))
         rest = self._gzip.flush()
         self._compressed.update(rest)
         await self._write(rest)
@@ -142,6 +142,8 @@ class _Tar:
 
 
 def _header(path: str, data: bytes) -> bytes:
+    import tarfile  # here, since a server on stdio makes no archive
+
     member = tarfile.TarInfo(path)
     member.size = len(data)
     member.mtime = _FILE_TIME

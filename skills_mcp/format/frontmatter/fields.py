@@ -5,7 +5,6 @@ at a misspelt key, `--fix` and writing all follow from the row.
 """
 
 import re
-from difflib import SequenceMatcher
 from enum import Enum, auto
 from functools import lru_cache
 from typing import Any
@@ -111,6 +110,8 @@ def _is_typo(letters: str, known: str) -> bool:
     # A short key with one letter changed is another word. So is "enable-" for "disable-".
     if len(known) < _FEWEST_LETTERS_FOR_A_TYPO or letters[:3] != known[:3]:
         return False
+    from difflib import SequenceMatcher
+
     return SequenceMatcher(None, known, letters[:40]).ratio() > 0.9
 
 
