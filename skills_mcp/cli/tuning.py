@@ -1,5 +1,6 @@
 """Settings of the whole process, which suit a command but which a library has no right to make."""
 
+import asyncio
 import gc
 import os
 import sys
@@ -61,8 +62,6 @@ def tune_for_serving() -> None:
 
 def _tidy_when_quiet(last_tidied: float, last_looked: float) -> None:
     """After a busy spell, give its memory back. The arguments are CPU times."""
-    import asyncio  # not before the first scan has begun
-
     now = time.process_time()
     was_busy = now - last_tidied > _BUSY_CPU_SECONDS
     is_quiet = now - last_looked < _QUIET_CPU_SECONDS
