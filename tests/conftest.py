@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import sys
@@ -28,12 +29,16 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
 _OF_HOSTS = ("CLAUDE_CONFIG", "CODEX_", "GEMINI_CLI_", "COPILOT_", "OPENCODE_")
-_SLOW_FOLDERS = ("transport", "hosts", "downloads", "sources", "remote", "folder")
+_QUICK_FOLDERS = ("catalog", "cli", "format")
 
 
 def pytest_collection_modifyitems(items):
     """Files that wait on servers start first, so that no worker is left with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in _SLOW_FOLDERS)
+    items.sort(key=lambda item: item.path.parent.name in _QUICK_FOLDERS)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would walk through all that was imported
 
 
 def _skip_for_what_is_lacking():

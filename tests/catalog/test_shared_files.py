@@ -22,7 +22,6 @@ from tests.harness import (
     PRIVATE_KEY,
     commit,
     connect,
-    http_server,
     refusal,
     run,
     session_of,
@@ -31,6 +30,7 @@ from tests.harness import (
     tool_text,
     write,
 )
+from tests.transport.in_process import served
 
 TAGS = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
 BODY = """See [connectors](../../CONNECTORS.md#top) and the [guide](../../../docs/my%20guide.md).
@@ -146,7 +146,7 @@ async def test_what_a_load_puts_in_place_of_a_variable_can_be_read(root):
         for path, content in here.items():
             assert path in loaded
             assert await tool_text(client, "read_skill_file", name="a", path=path) == content
-    with http_server(root) as server:
+    async with served(root) as server:
         for endpoint in ("/mcp", "/sse"):
             async with connect(server.url + endpoint) as client:
                 loaded = await tool_text(client, "load_skill", name="a")

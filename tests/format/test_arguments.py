@@ -3,6 +3,7 @@ import pytest
 from skills_mcp import SkillError
 from skills_mcp.format.body.arguments import Arguments, substitute
 from tests.harness import connect, skill, tool_text
+from tests.transport.in_process import served
 
 
 def fill(body, given="", declared=(), plugin="", hinted=False):
@@ -149,7 +150,7 @@ def test_digits_stay_when_no_arguments_are_given():
 async def test_hint_makes_digits_live_in_a_load_and_a_prompt(root):
     skill(root, "hinted", "Review @$1 now.", extra="argument-hint: <file>\n")
     skill(root, "plain", "Review @$1 now.")
-    async with connect([root]) as client:
+    async with served(root) as server, connect(f"{server.url}/mcp") as client:
         hinted = await tool_text(client, "load_skill", name="hinted", arguments="a.py")
         plain = await tool_text(client, "load_skill", name="plain", arguments="a.py")
         prompt = await client.get_prompt("hinted", {"arguments": "a.py"})
