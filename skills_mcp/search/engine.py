@@ -76,7 +76,7 @@ class Search:
         readers = [index.reader for index in self._indexes()]
         uses_disk = self._on_disk is not None
         try:
-            scores = await in_thread(best_scores, readers, corpus, query, limit, corpus.is_whole)
+            scores = await in_thread(best_scores, readers, corpus, query, limit)
         except IndexBroken as error:
             if not uses_disk:
                 raise

@@ -19,14 +19,14 @@ _MOST_QUERY_CHARS = 20_000
 
 
 def best_scores(
-    readers: Sequence[Reader], corpus: Corpus[Shelf], query: str, limit: int, is_whole: bool
+    readers: Sequence[Reader], corpus: Corpus[Shelf], query: str, limit: int
 ) -> dict[int, float]:
     """The best matches in a corpus, best first. If none match, typos are forgiven.
 
     Unless the corpus `is_whole`, no document outside it has any bearing on the result.
     """
     scorer: Scorer
-    if is_whole:
+    if corpus.is_whole:
         scorer = ByIndex(readers, corpus)
     else:
         scorer = ByCorpus(readers, corpus)
