@@ -83,17 +83,16 @@ class SourceShelf:
         """By key. Skills with the same text share one."""
         for entry in compress(stock.listing.entries, stock.chosen):
             self._entries.setdefault(_key_of(entry, stock), []).append(entry)
-
-    @property
-    def keys(self) -> KeysView[int]:
-        return self._entries.keys()
+        self.keys = self._entries.keys()
 
     def name_of(self, key: int) -> str:
         return self._entries[key][0].name
 
-    def origins_of(self, key: int) -> list[Origin]:
-        entries = self._entries.get(key, ())
-        return [Origin(self._position, entry.path, entry.name) for entry in entries]
+    def skills_with(self, keys: KeysView[int]) -> Iterator[tuple[int, Origin]]:
+        """Each skill here that has one of these keys, with that key."""
+        for key in self.keys & keys:
+            for entry in self._entries[key]:
+                yield key, Origin(self._position, entry.path, entry.name)
 
     async def fetch(self, keys: Sequence[int], deliver: Deliver) -> None:
         self._source_is_down = False

@@ -1,7 +1,7 @@
 """A snapshot as some viewers see it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, KeysView, Mapping, Sequence
 from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
@@ -304,9 +304,10 @@ class View:
             scores, complete = await engine.rank(corpus, query, asked, patience)
             best = max(scores.values(), default=0.0)
             scored = {skill.id: (skill, best) for skill in named}
+            ids_by_key = self._ids_by_key(corpus, scores.keys())
             for key, score in scores.items():
-                for skill in self._skills_with(key, corpus):
-                    scored.setdefault(skill.id, (skill, score))
+                for skill_id in sorted(ids_by_key[key]):
+                    scored.setdefault(skill_id, (self.by_id[skill_id], score))
             found = with_copies_together(scored.values())
             if len(found) >= limit or len(scores) < asked or not complete:
                 return Matches(found[:limit], complete)
@@ -324,10 +325,14 @@ class View:
         skill_id = self._id_of(origin)
         return skill_id is not None and self._offers(self.by_id[skill_id])
 
-    def _skills_with(self, key: int, corpus: Corpus[SourceShelf]) -> list[Served]:
-        shelves = (shelf for shelf in corpus.shelves if key in shelf.keys)
-        ids = {self._id_of(origin) for shelf in shelves for origin in shelf.origins_of(key)}
-        return [self.by_id[skill_id] for skill_id in sorted(filter(None, ids))]
+    def _ids_by_key(self, corpus: Corpus[SourceShelf], keys: KeysView[int]) -> dict[int, set[str]]:
+        ids: dict[int, set[str]] = {key: set() for key in keys}
+        for shelf in corpus.shelves:
+            for key, origin in shelf.skills_with(keys):
+                skill_id = self._id_of(origin)
+                if skill_id:
+                    ids[key].add(skill_id)
+        return ids
 
     def _offers(self, skill: Served) -> bool:
         return is_offered_to_model(skill) and skill.id not in self._selection.stale

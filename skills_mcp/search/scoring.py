@@ -170,5 +170,6 @@ def _pair_query(pair: Pair) -> Query:
 
 
 def _key_query(keys: Sequence[int]) -> Query:
-    """It adds nothing to a score."""
-    return Query.const_score_query(Query.term_set_query(SCHEMA, "key", keys), 0)
+    """It adds nothing to a score. For so few keys, a `term_set_query` takes longer to set up."""
+    any_key = any_of(Query.term_query(SCHEMA, "key", key) for key in keys)
+    return Query.const_score_query(any_key, 0)
