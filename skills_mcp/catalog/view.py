@@ -260,8 +260,7 @@ class View:
         """What the sources found wrong with skills that the rules allow, by source."""
         for source, listing in enumerate(self.snapshot.listings):
             for problem in listing.problems:
-                file = join(folder_of(problem), SKILL_FILE)
-                if not problem.file or not self.leaves_out(source, file):
+                if not problem.file or self._may_tell_of(source, folder_of(problem)):
                     yield source, problem
         for skill_id, replacement in self._selection.stale.items():
             skill = self.by_id[skill_id]
@@ -269,6 +268,11 @@ class View:
             message = f"It is taken for a stale copy of {original}. It loads only as {skill_id}."
             file = join(skill.entry.path, SKILL_FILE)
             yield skill.source, Problem("stale-copy", message, file=file)
+
+    def _may_tell_of(self, source: int, folder: str) -> bool:
+        if self.leaves_out(source, join(folder, SKILL_FILE)):
+            return False
+        return self.snapshot.rules[source].allow_folder(folder)
 
     def unused_globs(self, viewer: Viewer) -> list[Problem]:
         """For the view of whoever has all sources."""

@@ -103,6 +103,8 @@ class Listing(Struct, frozen=True, eq=False):
     """Skills that are not served, each with a problem. The rules may make that problem moot."""
     is_partial: bool = False
     """The source was asked only for the skills that have been reviewed, and may have others."""
+    copied_to: str = ""
+    """The real folder that stands for a remote's root here, which links in it may lead out of."""
 
 
 class Stat(NamedTuple):

@@ -9,8 +9,10 @@ from skills_mcp import OAuth, add_skills, open_session
 from skills_mcp.protocol.resources import TEMPLATE
 from tests.downloads.fetching import SCRIPT, USER_ONLY, fetch, link_in, load, members_of
 from tests.harness import (
+    commit,
     connect,
     ids,
+    needs,
     refusal,
     request,
     session_of,
@@ -149,6 +151,31 @@ async def test_no_link_or_shared_file_leads_into_a_groups_source(root):
         assert (await outsider.read("guide", "../rates.md")).text == "Known."
         await refusal(outsider.read("guide", "../finance/rates.md"))
         assert "payroll" not in ids(outsider)
+
+
+@pytest.mark.parametrize("kind", ["folder", pytest.param("git", marks=needs("git"))])
+@pytest.mark.parametrize("part", ["", "public"])
+async def test_links_between_parts_of_one_place_tell_nothing(root, tmp_path, kind, part):
+    (root / "public/all").symlink_to("../finance", target_is_directory=True)
+    (root / "public/report/run.py").symlink_to("../../finance/payroll/scripts/run.py")
+    write(root / "finance/packed.zip", "It is none.")
+    place = f"{root}/"
+    if kind == "git":
+        commit(root)
+        place = f"git+{root.as_uri()}#:"
+    team = team_file(tmp_path, {"from": place + part}, FINANCE | {"from": place + "finance"})
+    async with session_of(team) as outsider:
+        assert ids(outsider) == ["payload", "report"]
+        await refusal(outsider.read("report", "run.py"))
+        assert not list((await outsider.view()).problems())
+
+
+async def test_group_with_the_whole_place_takes_no_shared_file_from_everyone(root):
+    (root / ".git").mkdir()
+    write(root / "public/rates.md", "Known.")
+    skill(root, "public/guide", "See ../rates.md.")
+    async with session_of(team_file(root, {"from": "public"}, FINANCE | {"from": "."})) as outsider:
+        assert (await outsider.read("guide", "../rates.md")).text == "Known."
 
 
 async def test_link_of_a_member_holds_for_a_skill_whose_id_hangs_on_other_groups(root):

@@ -42,10 +42,14 @@ class Admission:
         left_out = set(before.left_out)
         left_out.update(entry.path for entry in (*listing.entries, *listing.unlisted))
         left_out.difference_update(entry.path for entry in (*entries, *unlisted))
-        left_out.update(entry.path for entry in unreadable_in(listing) if not self._allows(entry))
-        left_out.update(entry.path for entry in listing.held_back if not self._allows(entry))
+        not_served = (*self._unreadable_in(listing), *listing.held_back)
+        left_out.update(entry.path for entry in not_served if not self._allows(entry))
         skills = _served(self._source, entries, before.skills)
         return Admitted(skills, unlisted, frozenset(left_out))
+
+    def _unreadable_in(self, listing: Listing) -> list[Entry]:
+        placeholders = unreadable_in(listing)
+        return [self._real_places.of_unreadable(self._source, entry) for entry in placeholders]
 
     def _allows(self, entry: Entry) -> bool:
         if not self._rules.allow(entry):

@@ -5,14 +5,18 @@ A source that is for everyone gets nothing by a link that a source with groups s
 """
 
 import os
+import posixpath
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import structs
+
 from skills_mcp.catalog.access.globs import Root, entry_for_folder
-from skills_mcp.catalog.access.rules import Claim, Rules
+from skills_mcp.catalog.access.rules import Claim, Rules, address_of
 from skills_mcp.catalog.roster import Lineup
-from skills_mcp.format.paths import ancestors, join
+from skills_mcp.format.paths import ancestors, join, relative_to
+from skills_mcp.format.text import fold
 from skills_mcp.sources.source import Entry, Listing
 
 
@@ -53,6 +57,16 @@ class RealPlaces:
             spot.rules.allow_folder(join(spot.path, folder)) for spot in self._spots(source, entry)
         )
 
+    def of_unreadable(self, source: int, entry: Entry) -> Entry:
+        """A placeholder with its real place, which a problem does not tell. This blocks."""
+        root = self._listings[source].copied_to or self._addresses[source]
+        if not os.path.isabs(root):
+            return entry
+        place = os.path.realpath(os.path.join(root, entry.path)).replace(os.sep, "/")
+        if place == join(root, entry.path):
+            return entry
+        return structs.replace(entry, real_places=(place,))
+
     def _allows_spot(self, spot: _Spot) -> bool:
         """It belongs to the nearest skill. Any folder on the way to that may be a broken one."""
         for folder in (spot.path, *ancestors(spot.path)):
@@ -74,18 +88,31 @@ class RealPlaces:
             folder, _, name = place.rpartition("/")
             root = Root(folder, folders=(), telling_folders=())
             yield _Spot(None, Rules(root, rules.choices), name)
-            for real_root in (place, *ancestors(place)):
-                for other in self._sources_by_real_root.get(real_root, ()):
-                    path = place.removeprefix(real_root).lstrip("/")
-                    yield _Spot(other, self._rules_within(other, source), path)
+            yield from self._spots_in_sources(source, self._address_of(source, place))
 
-    def _rules_within(self, other: int, source: int) -> Rules:
+    def _address_of(self, source: int, place: str) -> str:
+        """A place in the copy of a remote stands for that place in the remote."""
+        copy = self._listings[source].copied_to
+        if not copy:
+            return place
+        way = posixpath.relpath(place, copy)
+        return posixpath.normpath(f"{self._addresses[source]}/{way}")
+
+    def _spots_in_sources(self, source: int, address: str) -> Iterator[_Spot]:
+        leads_out = relative_to(address, self._addresses[source], separator="/") is None
+        for root in (address, *ancestors(address)):
+            for other in self._sources_by_address.get(fold(root), ()):
+                path = address.removeprefix(root).lstrip("/")
+                yield _Spot(other, self._rules_within(other, source, leads_out), path)
+
+    def _rules_within(self, other: int, source: int, leads_out: bool) -> Rules:
         """A source's rules, for where one of its links leads into another source."""
         if other == source:
             return self._rules[source]
         terms = self._lineup.terms
         claims = []
-        if terms[other].groups and not terms[source].groups:
+        # Within the source itself, its own rules have all the claims that there are.
+        if leads_out and terms[other].groups and not terms[source].groups:
             claims.append(Claim(self._rules[other].own()))
         return Rules(self._rules[other].root, self._rules[source].choices, claims)
 
@@ -98,10 +125,12 @@ class RealPlaces:
         }
 
     @cached_property
-    def _sources_by_real_root(self) -> dict[str, list[int]]:
+    def _addresses(self) -> list[str]:
+        return [address_of(source.label) for source in self._lineup.sources]
+
+    @cached_property
+    def _sources_by_address(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
-        for position, source in enumerate(self._lineup.sources):
-            if os.path.isabs(source.label):
-                real = os.path.realpath(source.label).replace(os.sep, "/")
-                found.setdefault(real, []).append(position)
+        for source, address in enumerate(self._addresses):
+            found.setdefault(fold(address), []).append(source)
         return found

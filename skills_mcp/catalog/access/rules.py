@@ -113,7 +113,7 @@ def rules_of(lineup: Lineup) -> tuple[Rules, ...]:
     own = [Choice.of(terms.globs) for terms in lineup.terms]
     roots = roots_of(labels)
     with_groups = [source for source, terms in enumerate(lineup.terms) if terms.groups]
-    addresses = [_address_of(label) for label in labels] if with_groups else []
+    addresses = [fold(address_of(label)) for label in labels] if with_groups else []
 
     all_rules = []
     for source, terms in enumerate(lineup.terms):
@@ -141,9 +141,9 @@ def _claim(rules: Rules, address: str, open_address: str) -> Claim | None:
     return None
 
 
-def _address_of(label: str) -> str:
-    """The same for each spelling of a folder or a repository."""
+def address_of(label: str) -> str:
+    """The same, but for letter case, for each spelling of a folder or a repository."""
     if os.path.isabs(label):
-        return fold(os.path.realpath(label)).replace(os.sep, "/")
-    names = re.split("[/:]+", fold(_WAY_TO_A_HOST.sub("", label)))
+        return os.path.realpath(label).replace(os.sep, "/")
+    names = re.split("[/:]+", _WAY_TO_A_HOST.sub("", label))
     return "/".join(name.removesuffix(".git") for name in names if name)

@@ -104,7 +104,8 @@ class FetchedSource(RefreshedSource):
             structs.replace(entry, location=_Location(version, entry)) for entry in found.entries
         )
         problems = (*found.problems, *_below(version.subfolder, copy.problems))
-        return structs.replace(found, entries=entries, problems=problems)
+        root = os.path.realpath(version.folder.label).replace(os.sep, "/")
+        return structs.replace(found, entries=entries, problems=problems, copied_to=root)
 
     def _why_no_subfolder(self, subfolder: str, copy: Copy) -> str:
         for problem in copy.problems:

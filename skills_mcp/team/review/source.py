@@ -275,6 +275,7 @@ def _as_reviewed(found: Listing, found_for: LockedSource, locked: LockedSource) 
         is_stand_in=bool(locked.skills) and not entries,
         held_back=tuple(held_back),
         is_partial=found.is_partial,
+        copied_to=found.copied_to,
     )
 
 
