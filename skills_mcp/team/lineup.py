@@ -1,6 +1,7 @@
 """A team file as a lineup of sources, kept in step with its edits."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -12,10 +13,12 @@ from skills_mcp.catalog.roster import Globs, Lineup, Roster, Terms
 from skills_mcp.format.text import many
 from skills_mcp.sources.source import Source
 from skills_mcp.sources.specs import open_source, token_in
+from skills_mcp.team import keys
 from skills_mcp.team.file import SourceBlock, TeamFile, content_of, parse_team_file
 
 log = logging.getLogger(__name__)
 
+_RETRY_SECONDS = 1.0
 _TAKE_EFFECT_AT_ONCE = {"include", "exclude", "pin", "catalog_chars", "page_bytes", "refresh"}
 
 
@@ -26,6 +29,14 @@ class _Opening(NamedTuple):
     token_env: str
     refresh: float
     review: bool
+
+
+class _Version(NamedTuple):
+    """What the file held at one time, and what came of that."""
+
+    content: bytes
+    file: TeamFile
+    lineup: Lineup
 
 
 class TeamRoster(Roster):
@@ -43,14 +54,17 @@ class TeamRoster(Roster):
         self._after = after
         self._given = given
         self._open: dict[_Opening, Source] = {}
-        self._content = content_of(path)
-        """Of the last version that was good."""
-        self._last_seen: bytes | str = self._content
-        """What the file last held, or why it could not be read."""
-        self.file = parse_team_file(path, self._content)
+        content = content_of(path)
+        self.file = parse_team_file(path, content)
         self._at_start = self.file.serve
         lineup, self._open = self._lineup_of(self.file)
         super().__init__(lineup)
+        self._whole = _Version(content, self.file, lineup)
+        """The last good version that was more than the start of the one before it."""
+        self._last_seen = content
+        self._fault = ""
+        """Why that is not in force, if it is not."""
+        self._next_try = 0.0
         self._take_tokens()
 
     @property
@@ -58,58 +72,67 @@ class TeamRoster(Roster):
         return self._at_start
 
     def read_again(self) -> None:
-        """Its bytes are compared, since a stamp may be the same after an edit."""
         try:
-            seen: bytes | str = content_of(self.file.path)
+            self._take_if_new(content_of(self.file.path))
         except ValueError as fault:
-            seen = str(fault)
-        if seen == self._last_seen:
+            if str(fault) != self._fault:
+                log.error("%s The last good version of the file stays in force.", fault)
+            self._fault = str(fault)
+            self._next_try = time.monotonic() + _RETRY_SECONDS
+
+    def _take_if_new(self, content: bytes) -> None:
+        """Bytes are compared, since a stamp may be the same after an edit.
+
+        What failed is tried again: a folder may come a moment after the edit that names it.
+        """
+        is_due = self._fault and time.monotonic() >= self._next_try
+        if content == self._last_seen and not is_due:
             return
-        self._last_seen = seen
-        try:
-            if isinstance(seen, str):
-                raise ValueError(seen)
-            self._take(seen)
-        except ValueError as fault:
-            log.error("%s The last good version of the file stays in force.", fault)
+        self._last_seen = content
+        self._take(content)
+        self._fault = ""
 
     def _take(self, content: bytes) -> None:
         file = parse_team_file(self.file.path, content)
         lineup, now_open = self._lineup_of(file)
-        if self._content.startswith(content.rstrip()) and self._loses_a_limit(file, lineup):
+        whole = self._whole.content
+        if content == whole or not whole.startswith(content.rstrip()):
+            self._whole = _Version(content, file, lineup)
+        elif self._loses_a_limit(file, lineup):
             raise ValueError(
                 f"{file.path} seems to be cut off: it has lost its end, and with that a limit on "
-                "what is served. If that is meant, restart the server."
+                "what is served. If that is meant, end it with a comment, such as # end."
             )
         self._open = now_open
         if lineup != self.lineup:  # each new lineup starts the open sessions' lists afresh
             self.lineup = lineup
         self.file = file
-        self._content = content
         self._take_tokens()
         log.info("The edit of %s has taken effect.", file.path)
         self._warn_of_options_that_wait()
 
     def _loses_a_limit(self, cut: TeamFile, lineup: Lineup) -> bool:
         """A save that stops at the end of a line leaves valid TOML, less the next's `groups`."""
-        if cut.sources != self.file.sources[: len(cut.sources)]:
+        whole = self._whole
+        if cut.sources != whole.file.sources[: len(cut.sources)]:
             return True
-        if lineup.common != self.lineup.common:
+        if lineup.common != whole.lineup.common:
             return True
         # A source that is for everyone gets back what a lost one had kept for its groups.
         kept = len(self._before) + len(cut.sources)
-        pairs = zip(rules_of(lineup)[:kept], rules_of(self.lineup), strict=False)
-        return any(len(now.claims) < len(before.claims) for now, before in pairs)
+        claims = [len(rules.claims) for rules in rules_of(whole.lineup)]
+        del claims[kept : len(self._before) + len(whole.file.sources)]
+        return claims != [len(rules.claims) for rules in rules_of(lineup)]
 
     def _take_tokens(self) -> None:
         self.tokens = self.file.tokens
         self.has_had_tokens = self.has_had_tokens or bool(self.tokens)
 
     def _warn_of_options_that_wait(self) -> None:
-        now = self.file.serve
-        for name in sorted((now.keys() | self._at_start.keys()) - _TAKE_EFFECT_AT_ONCE):
-            if now.get(name) != self._at_start.get(name):
-                key = name.removesuffix("_host") if name == "for_host" else name.replace("_", "-")
+        for key in keys.SERVE:
+            name = keys.parameter_for(key)
+            has_changed = self.file.serve.get(name) != self._at_start.get(name)
+            if has_changed and name not in _TAKE_EFFECT_AT_ONCE:
                 log.warning("The change of %s under [serve] needs a restart.", key)
 
     def _lineup_of(self, file: TeamFile) -> tuple[Lineup, dict[_Opening, Source]]:
@@ -127,9 +150,12 @@ class TeamRoster(Roster):
         sources = []
         terms = []
         for block in file.sources:
-            opening = _Opening(block.spec, block.token_env, options.refresh, block.review)
+            refresh = options.refresh
+            if block.written_as:
+                refresh = 0  # a folder is watched, and need not be scanned again for this
+            opening = _Opening(block.spec, block.token_env, refresh, block.review)
             if opening not in now_open:
-                now_open[opening] = self._open.get(opening) or _opened(file, block, options.refresh)
+                now_open[opening] = self._open.get(opening) or _opened(file, block, refresh)
             sources.append(now_open[opening])
             own = Globs(block.include, block.exclude, file.folder)
             terms.append(Terms(own, frozenset(block.groups)))

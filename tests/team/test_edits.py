@@ -123,6 +123,36 @@ async def test_no_damage_to_the_file_widens_what_is_served(root, caplog):
     assert "The last good version of the file stays in force." in caplog.text
 
 
+async def test_slow_save_opens_nothing_on_its_way(root):
+    """It passes through a good file with one source less, and then one that lacks `groups`."""
+    team = team_file(root, PUBLIC, FINANCE)
+    whole = team.read_bytes()
+    async with session_of(team) as outsider:
+        for end in range(len(whole)):
+            write(team, whole[:end])
+            await outsider.library.follow_roster()
+            assert ids(outsider) == ["plan"], whole[:end]
+        write(team, whole.partition(b"groups")[0] + b"# end")
+        await outsider.library.follow_roster()
+        assert ids(outsider) == ["payroll", "plan"]
+
+
+async def test_cut_gives_nothing_back_to_a_source_that_is_named_after_the_file(root):
+    async with session_of(team_file(root, PUBLIC, FINANCE), root) as outsider:
+        team_file(root, PUBLIC)
+        await outsider.library.follow_roster()
+        assert ids(outsider) == ["plan"]
+
+
+async def test_edit_that_came_before_its_folder_holds_once_that_is_there(root, caplog):
+    async with session_of(team_file(root, PUBLIC)) as session:
+        team_file(root, {"from": "later"})
+        await session.library.follow_roster()
+        skill(root, "later/new")
+        await eventually(lambda: ids(session) == ["new"])
+    assert caplog.text.count("later does not exist") == 1
+
+
 async def test_edit_of_a_token_leaves_other_sessions_lists_as_they_were(root, caplog):
     async with session_of(team_file(root, PUBLIC, tokens=MEMBER)) as session:
         skill(root, "public/new")
