@@ -28,6 +28,8 @@ class LocalRequest:
     """The sources and globs that were given, as an entry must spell them."""
     token: str = field(default="", repr=False)
     """That of its one `mcp+` source, as the entry is to have it."""
+    team_tokens: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Likewise by their names, the variables that a team file's `token-env` names."""
 
     def entry_over(self, written: Mapping[str, Any]) -> LocalEntry:
         """What the old entry set stays, unless it has been chosen anew. Raises `BadEntry`."""
@@ -49,7 +51,7 @@ class LocalRequest:
             launcher=self.launcher,
             arguments=as_arguments(settings),
             environment=self._environment_over(old, sources),
-            written=self._with_ssh_agent(old, sources),
+            written=self._with_passed_on(old, sources),
         )
 
     def _environment_over(self, old: LocalEntry, sources: Sequence[str]) -> dict[str, str]:
@@ -65,6 +67,10 @@ class LocalRequest:
             variables.pop(TOKEN_VARIABLE, None)
         if self.token:
             variables[TOKEN_VARIABLE] = self.token
+        if not self.host.local.passed_on_key:
+            for name, written in self.team_tokens.items():
+                if name not in variables or not source_token.can_be_named(self.host):
+                    variables[name] = written
         carried = [self.host.home_variable]
         if not sources:
             carried.append(MOVES_A_DEFAULT_FOLDER)
@@ -74,12 +80,16 @@ class LocalRequest:
                 variables[name] = os.path.abspath(os.path.expanduser(folder))
         return variables
 
-    def _with_ssh_agent(self, old: LocalEntry, sources: Sequence[str]) -> Mapping[str, Any]:
+    def _with_passed_on(self, old: LocalEntry, sources: Sequence[str]) -> Mapping[str, Any]:
         """The agent's address changes at each login, so it can be passed on, but not written."""
         key = self.host.local.passed_on_key
-        if not key or key in old.written or not _may_need_git(sources):
+        if not key or not _may_need_git(sources):
             return old.written
-        return {**old.written, key: [_SSH_AGENT]}
+        names = old.written.get(key, [_SSH_AGENT])
+        if not isinstance(names, list):
+            return old.written
+        missing = [name for name in self.team_tokens if name not in names]
+        return {**old.written, key: [*names, *missing]}
 
 
 def _may_need_git(sources: Sequence[str]) -> bool:

@@ -91,9 +91,9 @@ class LocalEntry:
     def environment_in(self, host: Host) -> dict[str, str]:
         """With a token in the place of its name."""
         variables = dict(self.environment)
-        if TOKEN_VARIABLE in variables:
-            written = variables[TOKEN_VARIABLE]
-            variables[TOKEN_VARIABLE] = source_token.as_given(host, written, os.environ)
+        for name, written in self.environment.items():
+            if name == TOKEN_VARIABLE or written == source_token.as_written(host, name):
+                variables[name] = source_token.as_given(host, written, os.environ)
         return variables
 
     def as_written_for(self, host: Host) -> dict[str, Any]:

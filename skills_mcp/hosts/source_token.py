@@ -1,4 +1,4 @@
-"""The token of an `mcp+` source, in an entry that starts us."""
+"""The tokens of sources, in an entry that starts us: an `mcp+` one's, and a team file's."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -21,6 +21,11 @@ def origins_of(sources: Sequence[str]) -> set[tuple[str, str]]:
 
 def can_be_named(host: Host) -> bool:
     return host.remote is not None and bool(host.remote.variable)
+
+
+def can_be_passed_on(host: Host) -> bool:
+    """Whether a server can get a variable under its own name, with no token in the config."""
+    return can_be_named(host) or bool(host.local.passed_on_key)
 
 
 def as_written(host: Host, variable: str) -> str:

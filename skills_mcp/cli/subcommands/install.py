@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from skills_mcp.catalog.options import Options
+from skills_mcp.catalog.roster import Roster
 from skills_mcp.cli import flags, host_flags, output
 from skills_mcp.cli.entry_requests import MOVES_A_DEFAULT_FOLDER, LocalRequest, RemoteRequest
 from skills_mcp.cli.entry_settings import Settings, lists_of, only_variables
@@ -25,8 +26,9 @@ from skills_mcp.hosts.lasting import lasting_globs, lasting_source
 from skills_mcp.hosts.launcher import launcher
 from skills_mcp.hosts.remote_entries import VARIABLE_NAME, RemoteEntry, url_in
 from skills_mcp.hosts.table import HOSTS
-from skills_mcp.sources.specs import default_folders, local_path
-from skills_mcp.sources.spellings import TOKEN_VARIABLE, is_remote
+from skills_mcp.sources.specs import default_folders
+from skills_mcp.sources.spellings import TOKEN_VARIABLE
+from skills_mcp.team.opening import team_file_among
 
 Request = LocalRequest | RemoteRequest
 _TOKEN_TO_FILL_IN = "YOUR-TOKEN"
@@ -87,9 +89,11 @@ def command(
 
     def local(*instead: str) -> LocalRequest:
         wanted = instead or sources
-        flags.opened(wanted, Options())  # refuses a SOURCE that is none
+        roster = flags.opened(wanted, Options())  # refuses a SOURCE that is none
         token = _token_for_entry(host, token_env, must_be_set=not only_print)
-        return LocalRequest(host, launcher(host, _copying), _chosen(wanted, globs), token)
+        chosen = _chosen(wanted, globs, roster)
+        team_tokens = _team_tokens(host, wanted)
+        return LocalRequest(host, launcher(host, _copying), chosen, token, team_tokens)
 
     def untried() -> Request:
         if remote and before_install.looks_like_a_server(remote):
@@ -113,8 +117,8 @@ def command(
             f"{error} It is untouched. Mend it, or paste the snippet above into it."
         ) from None
     _say_change(request, change, name)
-    if token_env and isinstance(request, LocalRequest):
-        _say_where_the_token_is(host, token_env)
+    if isinstance(request, LocalRequest):
+        _say_where_the_tokens_are(request, token_env)
     _settle_approval(request, change.before, name, allow)
     _say_next_steps(host, config_path)
 
@@ -136,13 +140,29 @@ def _token_for_entry(host: Host, variable: str, *, must_be_set: bool) -> str:
     return source_token.as_written(host, variable) or _TOKEN_TO_FILL_IN
 
 
-def _say_where_the_token_is(host: Host, variable: str) -> None:
-    if source_token.can_be_named(host):
+def _team_tokens(host: Host, sources: Sequence[str]) -> dict[str, str]:
+    file = team_file_among(sources)
+    if file is None:
+        return {}
+    names = [block.token_env for block in file.sources if block.token_env]
+    return {name: source_token.as_written(host, name) for name in names}
+
+
+def _say_where_the_tokens_are(request: LocalRequest, token_env: str) -> None:
+    host = request.host
+    if token_env:
+        _say_where_a_token_is(host, token_env, TOKEN_VARIABLE, source_token.can_be_named(host))
+    for name in request.team_tokens:
+        _say_where_a_token_is(host, name, name, source_token.can_be_passed_on(host))
+
+
+def _say_where_a_token_is(host: Host, variable: str, in_entry: str, is_named: bool) -> None:
+    if is_named:
         output.say(f"Start {host.title} with {variable} set.", wrap=True)
     else:
         output.warn(
             f"{host.title} cannot look up a variable, so the token itself is in that file, "
-            f"as {TOKEN_VARIABLE}. Keep the file private, and install again for a new token."
+            f"as {in_entry}. Keep the file private, and install again for a new token."
         )
 
 
@@ -160,10 +180,8 @@ def _copying(why: str, folder: Path) -> Iterator[None]:
         yield
 
 
-def _chosen(sources: Sequence[str], globs: dict[str, tuple[str, ...]]) -> Settings:
-    folders = [local_path(source) for source in sources if not is_remote(source)]
-    if not sources:
-        folders = [os.path.expanduser(folder) for folder in default_folders()]
+def _chosen(sources: Sequence[str], globs: dict[str, tuple[str, ...]], roster: Roster) -> Settings:
+    folders = [source.label for source in roster.lineup.sources if os.path.isabs(source.label)]
     lists = {name: lasting_globs(typed, folders) for name, typed in globs.items()}
     lists["sources"] = tuple(lasting_source(source) for source in sources)
     return {name: values for name, values in lists.items() if values}
@@ -197,12 +215,16 @@ def _with_entry(config: Config, name: str, request: Request, allow: bool) -> byt
 
 def _say_snippet(request: Request, name: str, allow: bool) -> None:
     shown = _without_credentials(request)
-    if isinstance(shown, LocalRequest) and shown.token == _TOKEN_TO_FILL_IN:
+    whole = needs.whole_with(request.host, {}, name, _new_entry(shown, {}, allow))
+    if isinstance(shown, LocalRequest) and _lacks_a_token(shown):
         output.warn(f"Put the server's token in the place of {_TOKEN_TO_FILL_IN}.")
     elif shown != request:
         output.warn("The URL is shown without its credentials. Add them, or let git supply them.")
-    whole = needs.whole_with(request.host, {}, name, _new_entry(shown, {}, allow))
     output.say_text(snippet(request.host, whole))
+
+
+def _lacks_a_token(request: LocalRequest) -> bool:
+    return _TOKEN_TO_FILL_IN in (request.token, *request.team_tokens.values())
 
 
 def _without_credentials(request: Request) -> Request:
@@ -210,6 +232,9 @@ def _without_credentials(request: Request) -> Request:
         return replace(request, url=form_to_paste(request.url))
     if request.token and not source_token.can_be_named(request.host):
         request = replace(request, token=_TOKEN_TO_FILL_IN)
+    if not source_token.can_be_passed_on(request.host):
+        to_fill_in = dict.fromkeys(request.team_tokens, _TOKEN_TO_FILL_IN)
+        request = replace(request, team_tokens=to_fill_in)
     if "sources" not in request.chosen:
         return request
     sources = tuple(map(form_to_paste, request.chosen["sources"]))

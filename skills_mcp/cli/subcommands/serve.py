@@ -21,7 +21,7 @@ from skills_mcp.cli.tuning import (
 )
 from skills_mcp.hosts.table import HOSTS
 from skills_mcp.sources.head_start import HeadStart
-from skills_mcp.sources.spellings import is_team_file
+from skills_mcp.team.opening import team_file_among
 from skills_mcp.transport.logs import set_up_logging
 from skills_mcp.transport.network import Network, OAuth
 from skills_mcp.transport.settings import is_for_a_network, network_of
@@ -197,11 +197,10 @@ def _check_stdio(ctx: click.Context) -> None:
 
 def _in_team_file(sources: Sequence[str]) -> dict[str, Any]:
     """What it has under [serve]. That is needed before anything can be logged."""
-    for source in filter(is_team_file, sources):
-        from skills_mcp.team.file import read_team_file
-
-        return dict(read_team_file(source).serve)
-    return {}
+    file = team_file_among(sources)
+    if file is None:
+        return {}
+    return dict(file.serve)
 
 
 def _what_to_serve(ctx: click.Context, chosen: dict[str, Any], over_network: bool) -> Roster:

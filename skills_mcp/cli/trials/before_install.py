@@ -20,9 +20,15 @@ from skills_mcp.hosts.errors import BadEntry
 from skills_mcp.hosts.host import Host
 from skills_mcp.hosts.remote_entries import RemoteEntry, is_web_address
 from skills_mcp.sources.git import pages
-from skills_mcp.sources.spellings import SERVER_PREFIX, TOKEN_VARIABLE, Kind, is_remote, kind_of
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+from skills_mcp.sources.spellings import (
+    SERVER_PREFIX,
+    TOKEN_VARIABLE,
+    Kind,
+    is_remote,
+    is_team_file,
+    kind_of,
+)
+from skills_mcp.transport.network import is_loopback
 
 
 def may_be_a_server(source: str) -> bool:
@@ -90,7 +96,7 @@ def _try_server(request: RemoteRequest, old: Mapping[str, Any]) -> None:
     except KeyError as missing:
         raise Ailment(f"{missing.args[0]} is not set.", "Set it to the server's token.") from None
     address = urlsplit(entry.url)
-    if headers and address.scheme == "http" and address.hostname not in _LOOPBACK:
+    if headers and address.scheme == "http" and not is_loopback(address.hostname or ""):
         output.warn("Over http, anyone on the way can read the token. Use https.")
     visit = reach(entry, headers)
     if not visit.skills:
@@ -167,7 +173,8 @@ def _works_in_shell_first(host: Host, entry: LocalEntry) -> bool:
     If only those make it work, the user needs the entry, to add them to. Raises `Ailment`.
     """
     sources = lists_of(entry.arguments, entry.environment)["sources"]
-    if host.passes_environment or not any(map(is_remote, sources)):
+    may_have_remotes = any(is_remote(source) or is_team_file(source) for source in sources)
+    if host.passes_environment or not may_have_remotes:
         return False
     found = survey(entry, {**os.environ, **entry.environment_in(host)})
     if found.failed:

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import chdir, suppress
 from typing import TYPE_CHECKING
 
 from skills_mcp.cli.entry_settings import Settings, settings_of
@@ -22,6 +22,8 @@ from skills_mcp.hosts.entries import LocalEntry, is_turned_off
 from skills_mcp.hosts.errors import BadEntry
 from skills_mcp.hosts.machine import Machine
 from skills_mcp.hosts.remote_entries import RemoteEntry, host_named_in, url_in
+from skills_mcp.team.opening import team_file_among
+from skills_mcp.transport.settings import is_for_a_network
 
 if TYPE_CHECKING:
     from skills_mcp.cli.trials.servers import Visit
@@ -82,9 +84,7 @@ class Examination:
         if settings is not None:
             self._keep_sources(settings_of(entry.arguments, {}).get("sources", ()))
             self._check_keys(settings.get("for_host"))
-            if settings.get("transport", "stdio") != "stdio":
-                what = f"It listens on a port, but {self._host.title} speaks to it over stdio."
-                raise Ailment(what, "Take --transport out of the entry.")
+            self._check_transport(entry, settings)
         self._check_program(entry.program, variables.get("PATH", os.defpath))
         found = None
         if settings is not None and "replay" not in settings:
@@ -106,6 +106,16 @@ class Examination:
         with suppress(BadEntry):
             return settings_of(entry.arguments, variables)
         return None
+
+    def _check_transport(self, entry: LocalEntry, settings: Settings) -> None:
+        what = f"It listens on a port, but {self._host.title} speaks to it over stdio."
+        if is_for_a_network(settings):
+            raise Ailment(what, "Take --transport out of the entry.")
+        # A file that cannot be read is reported with the other sources.
+        with suppress(ValueError, OSError), chdir(entry.working_folder):
+            file = team_file_among(settings.get("sources", ()))
+            if file and is_for_a_network({**file.serve, **settings}):
+                raise Ailment(what, f"Run: {self._install()}")
 
     def _check_program(self, program: str, path: str) -> None:
         found = shutil.which(program, path=path)

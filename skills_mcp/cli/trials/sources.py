@@ -19,6 +19,7 @@ from skills_mcp.hosts.entries import LocalEntry
 from skills_mcp.hosts.host import Host
 from skills_mcp.hosts.machine import Machine
 from skills_mcp.search.engine import LARGE
+from skills_mcp.sources.spellings import is_team_file
 
 _CHECK_THE_REMOTE = "Check its URL, the network and your credentials (git ls-remote tests git's)."
 
@@ -53,6 +54,8 @@ def survey(entry: LocalEntry, variables: Mapping[str, str], *, index: bool = Fal
             return with_library(sources, Options(**lists), work, quiet=True)
     except output.Failure as failure:
         remedy = "Run skills-mcp install with each SOURCE where it is now."
+        if any(map(is_team_file, sources)):
+            remedy = "Correct that, and run skills-mcp install again."
         raise Ailment(failure.message, remedy) from None
     except OSError as error:
         what = f"Cannot open {error.filename}: {error.strerror}."
