@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 HOST_PATIENCE = 1.5
 """How long a start waits for a remote source. The least patient host gives up after about 3 s."""
 _REFRESH_SECONDS = 1.0
+_MOST_FOLDERS_REFRESHED = 600
+"""Fifty sources that are each quick to list would make a search slow together."""
 _WATCHER_SECONDS = 0.3
 _QUIET_START_SECONDS = 0.3
 _ROSTER_SECONDS = 0.5
@@ -138,11 +140,14 @@ class Library:
         changed = self._changed
         refreshed = []
         any_watched = False
+        room = _MOST_FOLDERS_REFRESHED
         for follower in self._followers:
-            freshness = follower.source.freshness
-            if freshness is Freshness.ON_REQUEST:
+            source = follower.source
+            freshness = source.freshness
+            if freshness is Freshness.ON_REQUEST and source.refresh_cost <= room:
+                room -= source.refresh_cost
                 refreshed.append(follower.ask_to_refresh())
-            elif freshness is Freshness.WATCHED:
+            elif freshness is not Freshness.KNOWN:
                 any_watched = self._followers.are_watching
         if refreshed:
             await _wait_for_all(refreshed, _REFRESH_SECONDS)

@@ -207,6 +207,11 @@ class Source(ABC):
     def freshness(self) -> Freshness:
         return Freshness.KNOWN
 
+    @property
+    def refresh_cost(self) -> int:
+        """How many folders `refresh` looks at. A source that has any is also watched."""
+        return 0
+
     async def refresh(self) -> Listing:
         """List again, now. Called only while `freshness` is `ON_REQUEST`. It raises nothing."""
         raise NotImplementedError

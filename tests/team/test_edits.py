@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from skills_mcp.sources.folder.source import FolderSource
 from tests.downloads.fetching import SCRIPT, fetch, link_in, load
 from tests.harness import (
     RawStdio,
@@ -189,3 +190,21 @@ def test_server_on_stdio_takes_in_a_new_source(root):
         team_file(root, PUBLIC, FINANCE)
         wait_for(lambda: "payroll" in str(server.ask("prompts/list")))
         assert server.tool("load_skill", name="payroll").startswith("Pay the wages.")
+
+
+async def test_request_lists_only_a_few_of_many_small_sources_again(root, monkeypatch):
+    monkeypatch.setattr("skills_mcp.catalog.library._MOST_FOLDERS_REFRESHED", 5)
+    parts = [skill(root, f"part-{number}/a{number}").parent for number in range(6)]
+    async with session_of(*parts) as session:
+        refreshed = []
+        refresh = FolderSource.refresh
+
+        def noting(source):
+            refreshed.append(source)
+            return refresh(source)
+
+        monkeypatch.setattr(FolderSource, "refresh", noting)
+        await session.search("a")
+        assert 0 < len(refreshed) < len(parts)
+        skill(parts[-1], "new")
+        await eventually(lambda: "new" in ids(session.library))

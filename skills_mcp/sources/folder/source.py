@@ -88,6 +88,10 @@ class FolderSource(Source):
             return Freshness.ON_REQUEST
         return Freshness.WATCHED
 
+    @property
+    def refresh_cost(self) -> int:
+        return self._scanner.tree.folder_count
+
     async def refresh(self) -> Listing:
         await anyio.to_thread.run_sync(
             self._scanner.rescan, abandon_on_cancel=True, limiter=_shared_scan_threads()
