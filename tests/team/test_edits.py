@@ -3,19 +3,21 @@
 import os
 from contextlib import AsyncExitStack
 
+import anyio
 import pytest
 
 from skills_mcp.sources.folder.source import FolderSource
 from tests.downloads.fetching import SCRIPT, fetch, link_in, load
 from tests.harness import (
+    PATIENCE,
     RawStdio,
+    connect,
     eventually,
     ids,
     request,
     session_of,
     skill,
     team_file,
-    wait_for,
     write,
 )
 from tests.transport.in_process import events_of, open_session, served
@@ -76,6 +78,16 @@ async def test_edit_holds_on_the_next_request_of_an_open_session(root, sources, 
         team_file(root, PUBLIC, FINANCE, tokens=MEMBER)
         assert await loads(server, session, "payroll")
         assert await lists(server, session, "payroll") == {True}
+
+
+async def test_link_ends_when_its_source_is_closed_though_a_member_was_given_it_too(root):
+    tokens = MEMBER | {"outsider": []}
+    team = team_file(root, FINANCE, PUBLIC, tokens=tokens)
+    async with served(team) as server:
+        assert await loads(server, await open_session(server.http, BOT), "plan")
+        link = link_in(await load(server, "plan", {"authorization": "Bearer outsider"}))
+        team_file(root, FINANCE, PUBLIC | {"groups": ["finance"]}, tokens=tokens)
+        assert (await fetch(server, link)).status_code == 404
 
 
 async def test_removed_token_stops_at_once_even_if_it_was_the_last(root):
@@ -184,11 +196,30 @@ async def test_only_members_hear_that_a_groups_skills_have_changed(root):
             assert [event async for event in outsiders] == []
 
 
+@pytest.mark.parametrize("era", ["legacy", "auto"])
+async def test_members_hear_of_their_groups_first_source(root, era):
+    team = team_file(root, PUBLIC, live_listing=True)
+    serving = served(team, groups_of=lambda request: ["finance"])
+    async with serving as server, AsyncExitStack() as stack:
+        if era == "auto":
+            client = await stack.enter_async_context(connect(f"{server.url}/mcp", era))
+            news = await stack.enter_async_context(client.listen(prompts_list_changed=True))
+        else:
+            session = await open_session(server.http)
+            greeted = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+            await server.http.post("/mcp", json=greeted, headers=session)
+            opening = server.http.stream("GET", "/mcp", headers=session)
+            news = events_of(await stack.enter_async_context(opening))
+        team_file(root, PUBLIC, FINANCE, live_listing=True)
+        with anyio.fail_after(PATIENCE):
+            assert await anext(aiter(news))
+
+
 def test_server_on_stdio_takes_in_a_new_source(root):
     with RawStdio(team_file(root, PUBLIC)) as server:
         server.greet()
         team_file(root, PUBLIC, FINANCE)
-        wait_for(lambda: "payroll" in str(server.ask("prompts/list")))
+        assert "payroll" in str(server.ask("prompts/list"))
         assert server.tool("load_skill", name="payroll").startswith("Pay the wages.")
 
 

@@ -59,12 +59,14 @@ class Downloads:
         held = next((anchor for anchor, given in self.given_to.items() if grant in given), None)
         if held:
             with suppress(NotFound, Changed):
-                return await self._granted_in(held, grant)
-        return await self._granted_in(Anchor(self._library, viewer), grant)
+                return await self._granted_in(held, grant, viewer)
+        return await self._granted_in(Anchor(self._library, viewer), grant, viewer)
 
-    async def _granted_in(self, anchor: Anchor, grant: Grant) -> Contents:
+    async def _granted_in(self, anchor: Anchor, grant: Grant, viewer: Viewer) -> Contents:
         opener = Opener(self._library, anchor, NO_TAPE)
         skill = await opener.open(await anchor.view(), grant.skill_id, Purpose.MODEL)
+        if skill.served.source in skill.view.snapshot.lineup.closed_to(viewer.groups):
+            raise Changed  # the anchor is of a member, who got the same link before an edit
         contents = await self.contents_of(skill)
         summary = await self.summaries.of(contents)
         if summary.version != grant.version:

@@ -43,7 +43,7 @@ class _Running:
         self.library = library
         self._network = network
         self.is_draining = False
-        self.subscriptions = Subscriptions(library, self._viewer_of, network.max_sessions)
+        self.subscriptions = Subscriptions(library, self._following_viewer, network.max_sessions)
         self._tokens = library.roster.tokens
 
         # A request with no session sees the current listing, so there is always news for it.
@@ -76,8 +76,12 @@ class _Running:
             return given_session(ctx)
         return self._shared.current(self.sessions.viewers.of(ctx.request))
 
-    def _viewer_of(self, ctx: Context) -> Viewer:
-        return self._shared_session(ctx).viewer
+    def _following_viewer(self, ctx: Context) -> Callable[[], Viewer]:
+        viewer = self._shared_session(ctx).viewer
+        if ctx.request is None:
+            return lambda: viewer
+        groups_now = self.sessions.viewers.following_groups(ctx.request)
+        return lambda: viewer.in_groups(groups_now())
 
     async def follow_roster(self) -> None:
         """Before each request, so that an edit of the team file holds from the very next."""
@@ -88,10 +92,12 @@ class _Running:
         self._tokens = tokens
         # Their open streams would go on telling of changes.
         for session in self.sessions.places:
-            if session.caller.token_digest and session.caller.token_digest not in tokens:
+            if session.caller.is_revoked_by(tokens):
                 self.sessions.places.end(session)
         for subscription in self.subscriptions.places:
-            if not subscription.caller.stands_in(tokens):
+            caller = subscription.caller
+            # One with new groups listens again, and so fetches its lists again.
+            if caller.is_revoked_by(tokens) or caller.groups_by(tokens) != caller.groups:
                 self.subscriptions.places.end(subscription)
 
     @asynccontextmanager

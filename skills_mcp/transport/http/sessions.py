@@ -10,6 +10,7 @@ from mcp.server import Server
 from mcp.server.subscriptions import InMemorySubscriptionBus
 from starlette.requests import Request
 
+from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.session.session import Session
 from skills_mcp.protocol.server import announce_change, publish_changes
@@ -17,7 +18,7 @@ from skills_mcp.transport.conversation import Conversation
 from skills_mcp.transport.http.auth.tokens import current_caller
 from skills_mcp.transport.http.events import EventStream
 from skills_mcp.transport.http.places import Occupant, Places
-from skills_mcp.transport.http.viewers import Viewers
+from skills_mcp.transport.http.viewers import GroupsNow, Viewers
 from skills_mcp.transport.network import Network
 
 
@@ -27,19 +28,22 @@ class HttpSession(Occupant):
     While it is idle and has no stream, it is a record and no more: no task runs for it.
     """
 
-    def __init__(self, server: Server[Any], session: Session) -> None:
+    def __init__(self, server: Server[Any], session: Session, groups_now: GroupsNow) -> None:
         super().__init__(current_caller())
         live = session.viewer.follows_listing
         self.conversation = Conversation(server, session, notify=self._notify, live=live)
         self.stream: EventStream | None = None
         self._library = session.library
         self._viewer = session.viewer
+        self._groups_now = groups_now
         self._news = InMemorySubscriptionBus() if live else None
         self._valid_until = self.caller.valid_until
 
-    async def note_request(self, groups: frozenset[str]) -> None:
+    async def note_request(self, groups_now: GroupsNow) -> None:
         """The client has shown a token again: perhaps a newer one, and with other groups."""
         self._valid_until = max(self._valid_until, current_caller().valid_until)
+        self._groups_now = groups_now
+        groups = groups_now()
         if groups != self._viewer.groups:
             # Nothing of the old session may carry over, least of all its lists.
             self._viewer = self._viewer.in_groups(groups)
@@ -60,8 +64,11 @@ class HttpSession(Occupant):
     async def pass_on_news(self) -> None:
         if self._news:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(publish_changes, self._library, lambda: self._viewer, self._news)
+                tasks.start_soon(publish_changes, self._library, self._viewer_now, self._news)
                 await self.conversation.pass_on(self._news)
+
+    def _viewer_now(self) -> Viewer:
+        return self._viewer.in_groups(self._groups_now())
 
     def close(self) -> None:
         self.conversation.end()
@@ -93,14 +100,14 @@ class HttpSessions:
         """A session on the listing as it is now. It has no place yet."""
         await self._library.refresh()
         session = Session(self._library, self.viewers.of(request))
-        return kind(self._server, session)
+        return kind(self._server, session, self.viewers.following_groups(request))
 
     async def find(self, kind: type[S], id: str, request: Request) -> S | None:
         """The session of this kind and id, if it is the caller's."""
         session = self.places.find(id, current_caller().user)
         if not isinstance(session, kind):
             return None
-        await session.note_request(self.viewers.groups_of(request))
+        await session.note_request(self.viewers.following_groups(request))
         return session
 
     async def end_idle(self) -> None:

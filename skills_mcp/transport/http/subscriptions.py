@@ -30,21 +30,26 @@ class _Subscription(Occupant):
 class Subscriptions:
     """Those of a running app. One ends when its place is needed, or when its token expires."""
 
-    def __init__(self, library: Library, viewer_of: Callable[[Context], Viewer], most: int) -> None:
+    def __init__(
+        self,
+        library: Library,
+        following_viewer: Callable[[Context], Callable[[], Viewer]],
+        most: int,
+    ) -> None:
         self._library = library
-        self._viewer_of = viewer_of
+        self._following_viewer = following_viewer
         self.places = Places[_Subscription](most, "subscriptions")
 
     async def listen(
         self, ctx: Context, params: SubscriptionsListenRequestParams
     ) -> SubscriptionsListenResult:
         caller = current_caller()
-        viewer = self._viewer_of(ctx)
+        viewer_now = self._following_viewer(ctx)
         subscription = _Subscription(caller)
         self.places.admit(subscription)
         seconds_left = caller.valid_until - time.time()
         expiry = asyncio.get_running_loop().call_later(seconds_left, subscription.close)
-        news = publish_changes(self._library, lambda: viewer, subscription.changes)
+        news = publish_changes(self._library, viewer_now, subscription.changes)
         publishing = asyncio.create_task(news)
         try:
             return await subscription.handler(ctx, params)

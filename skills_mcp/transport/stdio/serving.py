@@ -34,6 +34,8 @@ async def serve_stdio(library: Library, pipes: Pipes) -> None:
     free_slots = asyncio.Semaphore(MOST_CALLS_IN_FLIGHT)
 
     async def answer(incoming: Incoming) -> None:
+        if not library.roster.is_fixed:
+            await library.follow_roster()
         reply = await conversation.answer(incoming)
         if reply:
             await pipes.write_line(reply)

@@ -37,12 +37,16 @@ class Caller:
     token_digest: str = ""
     """The SHA-256 of a named token."""
 
-    def stands_in(self, tokens: Mapping[str, NamedToken]) -> bool:
-        """Whether its named token, if it has one, is still there and has the same groups."""
+    def is_revoked_by(self, tokens: Mapping[str, NamedToken]) -> bool:
+        return bool(self.token_digest) and self.token_digest not in tokens
+
+    def groups_by(self, tokens: Mapping[str, NamedToken]) -> frozenset[str]:
+        """A named token's may have been changed since the request."""
         if not self.token_digest:
-            return True
-        token = tokens.get(self.token_digest)
-        return token is not None and token.groups == self.groups
+            return self.groups
+        if self.is_revoked_by(tokens):
+            return frozenset()
+        return tokens[self.token_digest].groups
 
 
 class TokenWithGroups(AccessToken):
