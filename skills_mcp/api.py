@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from skills_mcp.catalog.library import open_library
@@ -12,7 +13,7 @@ from skills_mcp.hosts.fitting import fitted, host_named
 from skills_mcp.sources.specs import SourceLike
 from skills_mcp.team.opening import open_roster
 from skills_mcp.transport.network import Network
-from skills_mcp.transport.settings import is_for_a_network, network_of
+from skills_mcp.transport.settings import authentication_in, is_for_a_network, network_of
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer
@@ -33,8 +34,8 @@ def serve(
     from skills_mcp.transport.running import run
 
     roster = _opened(sources, options)
-    if network is None and is_for_a_network(roster.settings):
-        network = _network_in(roster)
+    if network or is_for_a_network(roster.settings):
+        network = _network_for(roster, network)
     run(roster, network, on_ready=lambda: None)
 
 
@@ -45,7 +46,7 @@ def asgi_app(
     from skills_mcp.transport.http.app import SkillsApp
 
     roster = _opened(sources, options)
-    return SkillsApp(roster, network or _network_in(roster))
+    return SkillsApp(roster, _network_for(roster, network))
 
 
 @asynccontextmanager
@@ -96,5 +97,10 @@ def _opened(sources: tuple[SourceLike, ...], options: Options) -> Roster:
     return open_roster(sources, options)
 
 
-def _network_in(roster: Roster) -> Network:
-    return network_of(roster.settings, named_tokens=roster.has_had_tokens)
+def _network_for(roster: Roster, given: Network | None) -> Network:
+    """One that is given replaces a team file's, but does not lift its authentication."""
+    if given is None:
+        return network_of(roster.settings, named_tokens=roster.has_had_tokens)
+    if given.token or given.oauth:
+        return given
+    return replace(given, **authentication_in(roster.settings))

@@ -100,9 +100,10 @@ class Selection:
 
     def _group_copies(self, rivals: list[Served]) -> list[list[Served]]:
         groups: dict[Hashable, list[Served]] = {}
-        for position, skill in enumerate(rivals):
+        for skill in rivals:
             content = self._snapshot.contents.get(skill.origin)
-            groups.setdefault(content or position, []).append(skill)
+            # A source that is named twice gives the very same entry, which may not be hashable.
+            groups.setdefault(content or id(skill.entry), []).append(skill)
         return list(groups.values())
 
     def _add_unlisted(self) -> None:

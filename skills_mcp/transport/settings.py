@@ -37,11 +37,17 @@ def is_for_a_network(settings: Mapping[str, Any]) -> bool:
 def network_of(settings: Mapping[str, Any], *, named_tokens: bool) -> Network:
     """`settings` has only what was chosen. Raises `ValueError`, or `OSError` for a token's file."""
     fields = {field: settings[name] for name, field in _NETWORK_FIELDS.items() if name in settings}
+    fields["page"] = not settings.get("no_page")
+    return Network(**fields, **authentication_in(settings), named_tokens=named_tokens)
+
+
+def authentication_in(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """As fields of a `Network`. It raises as `network_of` does."""
+    fields: dict[str, Any] = {"oauth": _oauth_of(settings)}
     if settings.get("token_file"):
         content = Path(settings["token_file"]).expanduser().read_bytes()
         fields["token"] = decode(content, errors="replace").strip()
-    fields["page"] = not settings.get("no_page")
-    return Network(**fields, oauth=_oauth_of(settings), named_tokens=named_tokens)
+    return fields
 
 
 def _oauth_of(settings: Mapping[str, Any]) -> OAuth | None:

@@ -21,6 +21,7 @@ from tests.harness import (
     tool_text,
     write,
 )
+from tests.sources.remote.sites import PUBLISHERS
 from tests.transport.in_process import hosted, served
 from tests.transport.in_process import open_session as open_http_session
 from tests.transport.issuer import RESOURCE, Issuer
@@ -197,6 +198,20 @@ async def test_named_token_is_taken_beside_the_shared_one_and_beside_oauth(root)
         async with served(team, oauth=oauth) as server:
             assert "the wages" in await load(server, "report", bearer("member"))
             assert (await server.http.post("/mcp", headers=bearer("other"))).status_code == 401
+
+
+async def test_network_given_in_python_does_not_lift_the_files_authentication(root):
+    write(root / "token", "shared")
+    async with served(team_file(root, {"from": "public"}, token_file="token")) as server:
+        assert (await server.http.get("/")).status_code == 401
+        assert "the weather" in await load(server, "report", bearer("shared"))
+
+
+async def test_source_without_digests_that_is_named_twice_gives_each_skill_once(root, site):
+    url = PUBLISHERS["mcp-dynamic"](site, root / "public")
+    team = team_file(root, {"from": url, "exclude": "payload"}, FINANCE | {"from": url})
+    async with session_of(team) as outsider:
+        assert ids(outsider.for_member_of("finance")) == ["payload", "report"]
 
 
 async def test_open_session_as_a_member(root):
