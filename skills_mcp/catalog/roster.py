@@ -41,6 +41,8 @@ class Lineup:
     common: tuple[Globs, ...]
     """Those that hold for every source."""
     options: Options
+    pins_start: str = ""
+    """Where pins that are paths start from, if not from the working folder."""
 
     def closed_to(self, groups: frozenset[str] | None) -> frozenset[int]:
         """The positions of the sources that a member of just these groups may not have."""

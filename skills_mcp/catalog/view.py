@@ -119,7 +119,7 @@ class View:
     def _matching(self, texts: Sequence[str]) -> list[Served]:
         if not texts:
             return []
-        globs = [Glob(text) for text in texts]
+        globs = [Glob(text, self.snapshot.lineup.pins_start) for text in texts]
         matching = []
         for skill in self.skills:
             subject = Subject(skill.entry, self.rules_of(skill).root)

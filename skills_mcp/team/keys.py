@@ -146,7 +146,10 @@ class Table:
         try:
             return msgspec.convert(value, takes.type)
         except msgspec.ValidationError:
-            raise self.mistake(key, f"{key} takes {takes.described}.") from None
+            message = f"{key} takes {takes.described}."
+            if isinstance(value, str) and not value.isprintable():  # "skills\team" has a tab
+                message += " Write a path that has backslashes in single quotes."
+            raise self.mistake(key, message) from None
 
     def _unknown(self, key: str, known: list[str]) -> str:
         near = nearest(key.lower(), known, least_score=70)

@@ -164,6 +164,7 @@ class TeamRoster(Roster):
             terms=(*[Terms()] * len(self._before), *terms, *[Terms()] * len(self._after)),
             common=common,
             options=options,
+            pins_start="" if self._given.has_chosen("pin") else file.folder,
         )
         return lineup, now_open
 

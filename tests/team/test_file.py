@@ -51,6 +51,7 @@ TOKEN = f'[[token]]\nname = "bot"\nsha256 = "{"0" * 64}"\n'
         (GOOD.replace("[serve]", "[serve]\nport = 70000"), 3, "from 0 to 65535"),
         (GOOD.replace("[serve]", '[serve]\npublic = "false"'), 3, "without quotes"),
         (GOOD + '\n[[source]]\ngroups = ["a"]\n', 11, "[[source]] has no from"),
+        (GOOD.replace("library", r"skills\team"), 8, "in single quotes"),
         (GOOD + "review = true", 10, "is for a remote source"),
         (GOOD + '[[source]]\nfrom = "other.toml"', 11, "cannot name another"),
         (GOOD + TOKEN.replace("0" * 64, "skills_s3cret"), 12, "not the token"),
@@ -111,6 +112,15 @@ async def test_each_source_has_its_own_globs_and_paths_start_at_the_file(root, t
         assert ids(session) == ["b", "docx", "plan"]
     async with session_of(team, exclude=["docx"]) as session:
         assert ids(session) == ["plan"]
+
+
+async def test_pin_that_is_a_path_starts_at_the_file(root):
+    skill(root, "lib/own/a")
+    skill(root, "lib/own/b")
+    skill(root, "lib/own/team/c")
+    team = team_file(root, {"from": "lib/own"}, pin=["./lib/own/b", "./team"])
+    async with session_of(team) as session:
+        assert [pinned.id for pinned in session.lists.pinned] == ["b", "c"]
 
 
 async def test_glob_that_matches_nothing_of_its_own_source_is_reported(root):

@@ -6,6 +6,7 @@ from skills_mcp.catalog.access.admission import unreadable_in
 from skills_mcp.catalog.access.globs import Glob, Subject
 from skills_mcp.catalog.access.real_places import RealPlaces
 from skills_mcp.catalog.access.rules import Choice, Rules
+from skills_mcp.catalog.roster import Globs
 from skills_mcp.catalog.snapshot import Snapshot
 from skills_mcp.format.problems import Problem
 from skills_mcp.format.text import quoted
@@ -23,7 +24,7 @@ def unused_globs(snapshot: Snapshot, pin: Sequence[str]) -> Iterator[Problem]:
     for choice in snapshot.rules[0].choices[1:]:
         for name, glob in _unused(snapshot, choice, every_source):
             yield Problem("unused-glob", f"--{name} {quoted(glob.text)} matches no skill.")
-    pinned = Choice(include=[Glob(text) for text in pin], exclude=())
+    pinned = Choice.of(Globs(include=tuple(pin), folder=snapshot.lineup.pins_start))
     for _, glob in _unused(snapshot, pinned, every_source):
         yield Problem("unused-glob", f"--pin {quoted(glob.text)} matches no skill.")
 
