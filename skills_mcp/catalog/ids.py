@@ -2,14 +2,18 @@
 
 import itertools
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from skills_mcp.format.names import slug
 from skills_mcp.sources.source import Entry
+
+ID = attrgetter("id")
 
 
 class Origin(NamedTuple):
@@ -38,6 +42,25 @@ class Served(Struct, frozen=True):
     @property
     def origin(self) -> Origin:
         return Origin(self.source, self.entry.path, self.entry.name)
+
+
+class ById(Mapping[str, Served]):
+    """Skills in order of id, as a mapping. Unlike a dict it takes no room beyond theirs."""
+
+    def __init__(self, skills: Sequence[Served]) -> None:
+        self._skills = skills
+
+    def __getitem__(self, skill_id: str) -> Served:
+        at = bisect_left(self._skills, skill_id, key=ID)
+        if at < len(self._skills) and self._skills[at].id == skill_id:
+            return self._skills[at]
+        raise KeyError(skill_id)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(ID, self._skills)
+
+    def __len__(self) -> int:
+        return len(self._skills)
 
 
 def assign_ids(

@@ -1,16 +1,15 @@
 """What a session's lists show."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 
-from skills_mcp.catalog.ids import Origin, Served
+from skills_mcp.catalog.ids import ID, ById, Origin, Served
 from skills_mcp.catalog.text.budget import Detail
 from skills_mcp.format.problems import Problem
 
-_ID = attrgetter("id")
 _WHAT_CLIENTS_SEE = attrgetter(
     "id",
     "title",
@@ -45,10 +44,10 @@ class Lists:
 
         No sorted copy is kept, since a thousand idle sessions could each hold one.
         """
-        for skill in sorted(self.pinned, key=_ID):
+        for skill in sorted(self.pinned, key=ID):
             if self.place_of(skill) > place:
                 yield skill
-        for skill in self.skills[bisect_right(self.skills, place, key=_ID) :]:
+        for skill in self.skills[bisect_right(self.skills, place, key=ID) :]:
             if skill.id not in self._pinned_ids:
                 yield skill
 
@@ -60,13 +59,10 @@ class Lists:
 
     @cached_property
     def _pinned_ids(self) -> frozenset[str]:
-        return frozenset(map(_ID, self.pinned))
+        return frozenset(map(ID, self.pinned))
 
     def get(self, skill_id: str) -> Served | None:
-        at = bisect_left(self.skills, skill_id, key=_ID)
-        if at < len(self.skills) and self.skills[at].id == skill_id:
-            return self.skills[at]
-        return None
+        return ById(self.skills).get(skill_id)
 
     @cached_property
     def version(self) -> int:

@@ -1,12 +1,11 @@
 """The making of a view: ids are given to the skills of the sources that a viewer may have."""
 
 from collections.abc import Hashable, Mapping
-from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import structs
 
-from skills_mcp.catalog.ids import Origin, Served, assign_ids
+from skills_mcp.catalog.ids import ID, ById, Origin, Served, assign_ids
 from skills_mcp.catalog.snapshot import Snapshot
 from skills_mcp.catalog.stale import replacement_of, set_aside_in
 from skills_mcp.format.paths import join
@@ -30,10 +29,12 @@ class Selection:
     Rules and groups come first, so a skill that is left out neither takes a name nor shows in one.
     """
 
-    def __init__(self, snapshot: Snapshot, kept: Mapping[Origin, str]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, kept: Mapping[Origin, str], *, is_one_of_many: bool
+    ) -> None:
+        """Each mix of groups has a selection, so those give up a little speed for less room."""
         self._snapshot = snapshot
-        self.by_id: dict[str, Served] = {}
-        """Every skill that can be loaded."""
+        self._by_id: dict[str, Served] = {}
         self.copies: list[Served] = []
         """Further copies of those, each under the id of the one that is served."""
         self.by_title: dict[str, Served] = {}
@@ -44,14 +45,22 @@ class Selection:
 
         self._give_ids(self._group_by_name(kept), kept)
         self._give_titles()
-        current = (skill for skill in self.by_id.values() if skill.id not in self.stale)
-        self.listed = tuple(sorted(current, key=attrgetter("id")))
+        current = (skill for skill in self._by_id.values() if skill.id not in self.stale)
+        self.listed = tuple(sorted(current, key=ID))
         """The skills that lists show, in order of id."""
         self._add_unlisted()
+        self._loadable = self.listed
+        if len(self._by_id) > len(self.listed):
+            self._loadable = tuple(sorted(self._by_id.values(), key=ID))
+        self.by_id: Mapping[str, Served] = self._by_id
+        """Every skill that can be loaded."""
+        if is_one_of_many:
+            self.by_id = ById(self._loadable)
+            del self._by_id
 
     def every_copy(self) -> list[Served]:
         """Each skill that can be loaded, and each further copy of one."""
-        return [*self.by_id.values(), *self.copies]
+        return [*self._loadable, *self.copies]
 
     def _group_by_name(self, kept: Mapping[Origin, str]) -> dict[str, list[Served]]:
         """Put each skill in `by_id` under its name, and return those that need more thought."""
@@ -59,10 +68,10 @@ class Selection:
         for admitted in self._snapshot.admitted:
             for skill in admitted.skills:
                 name = skill.id
-                if name in self.by_id:
-                    rivals_by_name.setdefault(name, [self.by_id[name]]).append(skill)
+                if name in self._by_id:
+                    rivals_by_name.setdefault(name, [self._by_id[name]]).append(skill)
                     continue
-                self.by_id[name] = skill
+                self._by_id[name] = skill
                 if skill.entry.prefix or (kept and skill.origin in kept):
                     rivals_by_name[name] = [skill]
         return rivals_by_name
@@ -72,30 +81,30 @@ class Selection:
     ) -> None:
         if not rivals_by_name:
             return
-        names = set(self.by_id)
+        names = set(self._by_id)
         labels = [source.label for source in self._snapshot.sources]
         for name, rivals in rivals_by_name.items():
-            del self.by_id[name]
+            del self._by_id[name]
             distinct = self._group_copies(sorted(rivals, key=_precedence))
             ids = assign_ids([copies[0] for copies in distinct], labels, names, kept)
             for skill_id, copies in zip(ids, distinct, strict=True):
                 first, *others = (structs.replace(copy, id=skill_id) for copy in copies)
-                self.by_id[skill_id] = first
+                self._by_id[skill_id] = first
                 self.copies += others
                 self.contested.update((copy.origin, skill_id) for copy in copies)
                 replacement = replacement_of(first, rivals)
                 if replacement:
                     self.stale[skill_id] = replacement
-                    self.by_id[skill_id] = _restricted_like(replacement, first)
+                    self._by_id[skill_id] = _restricted_like(replacement, first)
 
     def _give_titles(self) -> None:
-        renamed = [skill for skill in self.by_id.values() if skill.entry.typed_name]
+        renamed = [skill for skill in self._by_id.values() if skill.entry.typed_name]
         for skill in sorted(renamed, key=_precedence):
             prefix = skill.id.rpartition("/")[0]
             title = join(prefix, skill.entry.title)
-            if fold(title) not in self.by_id and fold(title) not in self.by_title:
+            if fold(title) not in self._by_id and fold(title) not in self.by_title:
                 titled = structs.replace(skill, title=title)
-                self.by_id[skill.id] = titled
+                self._by_id[skill.id] = titled
                 self.by_title[fold(title)] = titled
 
     def _group_copies(self, rivals: list[Served]) -> list[list[Served]]:
@@ -107,10 +116,9 @@ class Selection:
         return list(groups.values())
 
     def _add_unlisted(self) -> None:
-        for source, admitted in enumerate(self._snapshot.admitted):
-            for entry in admitted.unlisted:
-                skill = Served(join(entry.prefix, entry.name), source, entry)
-                self.by_id.setdefault(skill.id, skill)
+        for admitted in self._snapshot.admitted:
+            for skill in admitted.unlisted:
+                self._by_id.setdefault(skill.id, skill)
 
 
 def _restricted_like(replacement: Served, stale: Served) -> Served:

@@ -55,12 +55,13 @@ class View:
         """`closed` are the positions of sources. `kept` are ids that skills must keep."""
         self.closed = closed
         self.snapshot = snapshot.without(closed)
-        self._selection = Selection(self.snapshot, kept)
+        self._selection = Selection(self.snapshot, kept, is_one_of_many=bool(closed))
         self.skills = self._selection.listed
         """In order of id."""
         self.by_id = self._selection.by_id
         self.real_places = snapshot.real_places
-        self.for_model = [skill for skill in self.skills if is_offered_to_model(skill)]
+        offered = tuple(filter(is_offered_to_model, self.skills))
+        self.for_model = self.skills if len(offered) == len(self.skills) else offered
         """Those that the catalog and search may show."""
         notices = (listing.notice for listing in self.snapshot.listings if listing.notice)
         self.notice = " ".join(dict.fromkeys(notices))
@@ -108,7 +109,7 @@ class View:
             )
         return self._lists[viewer]
 
-    def _new_to_host(self, viewer: Viewer) -> list[Served]:
+    def _new_to_host(self, viewer: Viewer) -> Sequence[Served]:
         """The model's skills, less those that the host loads by itself, or loads a copy of."""
         if not viewer.own_folders or not self.for_model:
             return self.for_model
@@ -222,11 +223,16 @@ class View:
         return self.by_id[copy.id] if copy else None
 
     def copy_at(self, source: int, path: str) -> Served | None:
-        return self._by_folder.get((source, path))
-
-    @cached_property
-    def _by_folder(self) -> dict[tuple[int, str], Served]:
-        return {(copy.source, copy.entry.path): copy for copy in self.every_copy()}
+        skill = self.snapshot.admitted[source].by_path.get(path)
+        if skill is None or self.by_id.get(skill.id) is skill:
+            return skill
+        skill_id = self._id_of(skill.origin)
+        if skill_id is None:
+            return None
+        served = self.by_id[skill_id]
+        if served.origin == skill.origin:
+            return served
+        return structs.replace(skill, id=skill_id)
 
     @property
     def leaves_out_any(self) -> bool:

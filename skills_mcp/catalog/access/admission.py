@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from skills_mcp.catalog.access.globs import entry_for_folder
 from skills_mcp.catalog.access.real_places import RealPlaces
@@ -10,18 +11,24 @@ from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.stale import replacement_of
 from skills_mcp.format.names import is_skill_file
+from skills_mcp.format.paths import join
 from skills_mcp.format.problems import Problem
 from skills_mcp.sources.source import Entry, Listing
 
 
-class Admitted(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Admitted:
     """What the rules let through of one listing. It lives as long as a snapshot."""
 
     skills: Sequence[Served] = ()
     """Each under its name, which a view may have to change for another id."""
-    unlisted: Sequence[Entry] = ()
+    unlisted: Sequence[Served] = ()
     left_out: frozenset[str] = frozenset()
     """The folders of the skills that the rules do not allow."""
+
+    @cached_property
+    def by_path(self) -> dict[str, Served]:
+        return {skill.entry.path: skill for skill in (*self.skills, *self.unlisted)}
 
 
 class Admission:
@@ -34,7 +41,8 @@ class Admission:
 
     def of(self, listing: Listing, before: Admitted) -> Admitted:
         if self._rules.allow_all and not self._real_places.has_rules_for(self._source):
-            return Admitted(_served(self._source, listing.entries, before.skills), listing.unlisted)
+            skills = _served(self._source, listing.entries, before.skills)
+            return Admitted(skills, self._with_ids(listing.unlisted))
 
         entries = self._allowed(listing.entries)
         unlisted = list(filter(self._allows, listing.unlisted))
@@ -45,7 +53,10 @@ class Admission:
         not_served = (*self._unreadable_in(listing), *listing.held_back)
         left_out.update(entry.path for entry in not_served if not self._allows(entry))
         skills = _served(self._source, entries, before.skills)
-        return Admitted(skills, unlisted, frozenset(left_out))
+        return Admitted(skills, self._with_ids(unlisted), frozenset(left_out))
+
+    def _with_ids(self, unlisted: Sequence[Entry]) -> list[Served]:
+        return [Served(join(entry.prefix, entry.name), self._source, entry) for entry in unlisted]
 
     def _unreadable_in(self, listing: Listing) -> list[Entry]:
         placeholders = unreadable_in(listing)
