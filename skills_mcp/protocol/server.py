@@ -115,15 +115,16 @@ async def publish_changes(
 
     So no one hears of a change to a skill that they may not have.
     """
-    shown = library.lists(viewer_now()).version
-    next_change = library.next_change()
+    before = None
     while True:
-        await next_change.wait()
         next_change = library.next_change()
-        before = shown
-        shown = library.lists(viewer_now()).version
-        if shown != before:
+        viewer = viewer_now()
+        view = library.view(viewer)  # while it is held, others of the same groups need not make it
+        shown = view.lists(viewer).version
+        if before not in (None, shown):
             await announce_change(changes)
+        before = shown
+        await next_change.wait()
 
 
 async def announce_change(changes: SubscriptionBus) -> None:

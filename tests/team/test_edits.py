@@ -215,6 +215,18 @@ async def test_members_hear_of_their_groups_first_source(root, era):
             assert await anext(aiter(news))
 
 
+async def test_sessions_that_follow_the_listing_keep_sharing_their_lists(root):
+    """There are more mixes of groups than the library keeps views for by itself."""
+    groups = [f"group-{number}" for number in range(20)]
+    blocks = [FINANCE | {"groups": [group]} for group in groups]
+    async with session_of(team_file(root, PUBLIC, *blocks, live_listing=True)) as session:
+        members = [session.for_member_of(group) for group in groups]
+        skill(root, "public/new")
+        await eventually(lambda: "new" in ids(session))
+        shown = [member.lists for member in members]
+        assert [member.lists for member in members] == shown
+
+
 def test_server_on_stdio_takes_in_a_new_source(root):
     with RawStdio(team_file(root, PUBLIC)) as server:
         server.greet()

@@ -21,16 +21,14 @@ class Anchor:
 
     def _start(self) -> None:
         self._lineup = self._library.lineup
-        view = self._library.view(self._viewer)
-        self._lists = view.lists(self._viewer)
+        self._lists = self._current_view().lists(self._viewer)
         self._versions: dict[int, Listing] = {}
         self._hold_versions()
-        self._library.views_in_use[self] = view
 
     @property
     def lists(self) -> Lists:
         if self._viewer.follows_listing:
-            return self._library.lists(self._viewer)
+            return self._current_view().lists(self._viewer)
         if self._lineup is not self._library.lineup:
             self._start()
         return self._lists
@@ -38,7 +36,7 @@ class Anchor:
     async def view(self) -> View:
         """The library as it is now, but for the session's own versions and ids."""
         if self._viewer.follows_listing:
-            return self._library.view(self._viewer)
+            return self._current_view()
         view = self._library.views_in_use.get(self)
         while view is None or view.snapshot.lineup is not self._library.lineup:
             if self._lineup is not self._library.lineup:
@@ -46,6 +44,11 @@ class Anchor:
             in_use = self._library.views_in_use
             view = await self._new_view()
             in_use[self] = view
+        return view
+
+    def _current_view(self) -> View:
+        view = self._library.view(self._viewer)
+        self._library.views_in_use[self] = view  # or it may be made again for each request
         return view
 
     async def _new_view(self) -> View:
