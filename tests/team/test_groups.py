@@ -127,8 +127,15 @@ async def test_notice_of_a_closed_source_is_not_shown(root, site):
         ({"from": "finance"}, {"from": ".", "include": ["pay*"]}, ["close-books", "report"]),
         ({"from": "public"}, {"from": "."}, ["payload", "report"]),
         ({"from": "public", "exclude": ["payload"]}, {"from": "public"}, ["report"]),
+        ({"from": "."}, {"from": "finance", "exclude": "close-*"}, ["payload", "report"]),
+        ({"from": "."}, {"from": "finance", "include": "payroll"}, ["payload", "report"]),
+        (
+            {"from": "finance"},
+            {"from": ".", "include": "pay*", "exclude": "payroll"},
+            ["close-books", "report"],
+        ),
     ],
-    ids=["a deeper folder", "included", "the whole place", "all of the same"],
+    ids=["deeper", "included", "whole", "same", "deeper, less", "deeper, some", "included, less"],
 )
 async def test_what_a_group_singles_out_is_not_served_to_everyone(
     root, for_everyone, for_finance, outsiders_get

@@ -113,7 +113,7 @@ class RealPlaces:
         claims = []
         # Within the source itself, its own rules have all the claims that there are.
         if leads_out and terms[other].groups and not terms[source].groups:
-            claims.append(Claim(self._rules[other].own()))
+            claims.append(Claim(self._rules[other].singling_out()))
         return Rules(self._rules[other].root, self._rules[source].choices, claims)
 
     @cached_property

@@ -37,7 +37,7 @@ class Claim(NamedTuple):
     """
 
     rules: "Rules"
-    """Those of the source with groups."""
+    """They allow what is claimed, by its path in the source with groups."""
     way_to_it: str = ""
     way_from_it: str = ""
 
@@ -92,9 +92,9 @@ class Rules:
             return False
         return not any(claim.holds_folder(path) for claim in self.claims)
 
-    def own(self) -> "Rules":
-        """With none but the source's own globs."""
-        return Rules(self.root, self.choices[:1])
+    def singling_out(self) -> "Rules":
+        """With only the source's own `include`. What it excludes is not for everyone instead."""
+        return Rules(self.root, [Choice(self.choices[0].include, exclude=())])
 
     def _excludes(self, subject: Subject) -> bool:
         if _any_matches(self._excluded, subject):
@@ -129,15 +129,16 @@ def rules_of(lineup: Lineup) -> tuple[Rules, ...]:
 def _claim(rules: Rules, address: str, open_address: str) -> Claim | None:
     """A source with groups keeps what it singles out, by a deeper folder or by `include`.
 
+    It keeps all of a deeper folder, or to give the group less would give everyone more.
     One that takes all that the open source has, and more, claims nothing: it is the members' larger
     share of the same place.
     """
     way_to_it = relative_to(address, open_address, separator="/")
     if way_to_it:
-        return Claim(rules, way_to_it=way_to_it)
+        return Claim(Rules(rules.root, choices=()), way_to_it=way_to_it)
     way_from_it = relative_to(open_address, address, separator="/")
     if way_from_it is not None and rules.includes_some:
-        return Claim(rules, way_from_it=way_from_it)
+        return Claim(rules.singling_out(), way_from_it=way_from_it)
     return None
 
 
