@@ -41,6 +41,8 @@ _MOST_FOLDERS_REFRESHED = 600
 _WATCHER_SECONDS = 0.3
 _QUIET_START_SECONDS = 0.3
 _ROSTER_SECONDS = 0.5
+_MEETING_SECONDS = 1.0
+"""Every request waits meanwhile, since the edit that adds a source may also take one away."""
 _PRUNE_SECONDS = 3600
 _MOST_LOGGED = 3
 _VIEWS_KEPT = 16
@@ -160,8 +162,9 @@ class Library:
         if self.roster.lineup is not self.lineup:
             await self._publish()
 
-    async def _on_listing(self) -> None:
-        if self.changes:  # until then, `run` is still waiting for other sources
+    async def _on_listing(self, source: Source) -> None:
+        """Until a source is in a snapshot, `run` or `_meet` is waiting for it and for others."""
+        if self.changes and any(source is known for known in self.sources):
             await self._publish()
 
     async def _publish(self) -> None:
@@ -184,7 +187,7 @@ class Library:
     async def _meet(self, sources: Sequence[Source]) -> None:
         """New sources get a moment, so that sessions do not start afresh without them."""
         followers = self._followers.start(sources)
-        await _wait_for_all([follower.has_listed for follower in followers], _REFRESH_SECONDS)
+        await _wait_for_all([follower.has_settled for follower in followers], _MEETING_SECONDS)
 
     def _swap_in(self, snapshots: Snapshots, view: View) -> None:
         if snapshots is not self._snapshots:

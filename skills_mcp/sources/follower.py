@@ -8,6 +8,8 @@ from anyio.abc import TaskGroup
 
 from skills_mcp.sources.source import Listing, Source
 
+OnChange = Callable[[Source], Awaitable[None]]
+
 
 class Follower:
     """One source's latest listing, and the tasks that keep it the latest.
@@ -15,7 +17,7 @@ class Follower:
     It lives as long as the library has the source, and tells it of each change.
     """
 
-    def __init__(self, source: Source, on_change: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, source: Source, on_change: OnChange) -> None:
         self.source = source
         self.listing = Listing(pending=True, is_stand_in=True)
         self.has_listed = anyio.Event()
@@ -36,6 +38,7 @@ class Follower:
 
     def stop(self) -> None:
         self._life.cancel()
+        self.has_settled.set()  # or whoever waits for that would wait for ever
 
     def ask_to_refresh(self) -> anyio.Event:
         """The event is set once a listing that began after this call has been taken in."""
@@ -62,7 +65,7 @@ class Follower:
     async def _take(self, listing: Listing) -> None:
         self.listing = listing
         self.has_listed.set()
-        await self._on_change()
+        await self._on_change(self.source)
         if not listing.pending:
             self.has_settled.set()
 
@@ -70,9 +73,7 @@ class Follower:
 class Followers:
     """One for each source of a library, however often its lineup has that source."""
 
-    def __init__(
-        self, tasks: TaskGroup, on_change: Callable[[], Awaitable[None]], *, watch: bool
-    ) -> None:
+    def __init__(self, tasks: TaskGroup, on_change: OnChange, *, watch: bool) -> None:
         self.are_watching = watch
         self._tasks = tasks
         self._on_change = on_change

@@ -20,6 +20,7 @@ from tests.harness import (
     team_file,
     write,
 )
+from tests.sources.remote.sites import PUBLISHERS
 from tests.transport.in_process import events_of, open_session, served
 
 PUBLIC = {"from": "public"}
@@ -164,6 +165,14 @@ async def test_edit_that_came_before_its_folder_holds_once_that_is_there(root, c
         skill(root, "later/new")
         await eventually(lambda: ids(session) == ["new"])
     assert caplog.text.count("later does not exist") == 1
+
+
+async def test_open_session_is_listed_a_remote_that_is_added(root, site, monkeypatch):
+    monkeypatch.setattr("skills_mcp.catalog.library._MEETING_SECONDS", PATIENCE)
+    async with session_of(team_file(root, PUBLIC)) as session:
+        team_file(root, PUBLIC, {"from": PUBLISHERS["zip-url"](site, root / "finance")})
+        await session.library.follow_roster()
+        assert ids(session) == ["payroll", "plan"]
 
 
 async def test_edit_of_a_token_leaves_other_sessions_lists_as_they_were(root, caplog):
