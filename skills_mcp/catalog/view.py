@@ -10,7 +10,7 @@ import anyio
 from msgspec import structs
 
 from skills_mcp.catalog.access.admission import folder_of
-from skills_mcp.catalog.access.globs import Glob, Subject
+from skills_mcp.catalog.access.globs import Glob, Subject, entry_for_folder
 from skills_mcp.catalog.access.own_skills import OwnSkills
 from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.access.unused_globs import unused_globs
@@ -237,6 +237,21 @@ class View:
     @property
     def leaves_out_any(self) -> bool:
         return any(admitted.left_out for admitted in self.snapshot.admitted)
+
+    def is_way_open(self, source: int, path: str) -> bool:
+        """Whether the rules leave the way from a file up to the nearest skill of this view.
+
+        Any other folder on it may be a skill that is newer than the view, or has lost its SKILL.md.
+        """
+        if self.leaves_out(source, path):
+            return False
+        rules = self.snapshot.rules[source]
+        for folder in ancestors(path):
+            if self.copy_at(source, folder):
+                break
+            if folder and not rules.allow_as_files(entry_for_folder(folder)):
+                return False
+        return True
 
     def leaves_out(self, source: int, path: str) -> bool:
         """Whether the file at `path` belongs to a skill that was left out when this was made."""

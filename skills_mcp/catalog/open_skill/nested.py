@@ -108,13 +108,7 @@ async def _allows_nested_skill(view: View, skill: Served, file: str) -> bool:
 
 def _owner_of(view: View, skill: Served, target: str) -> Served | None:
     """The copy of a skill of the view that holds a link's target, if the way down to it is open."""
-    if view.leaves_out(skill.source, target):
+    if not view.is_way_open(skill.source, target):
         return None
-    for folder in ancestors(target):
-        owner = view.copy_at(skill.source, folder)
-        if owner:
-            return owner
-        # It may be a skill that is newer than the view.
-        if not view.rules_of(skill).allow_as_files(entry_for_folder(folder)):
-            return None
-    return None
+    copies = (view.copy_at(skill.source, folder) for folder in ancestors(target))
+    return next(filter(None, copies), None)

@@ -181,13 +181,4 @@ def is_allowed(view: View, skill: Served, path: str) -> bool:
     """Whether the rules leave a file, by its path in the source."""
     if not view.has_rules_for(skill):
         return True
-    rules = view.rules_of(skill)
-    if view.leaves_out(skill.source, path) or not rules.allow_folder(path):
-        return False
-    for folder in ancestors(path):
-        if view.at(skill.source, folder):
-            break
-        # It may be a skill whose SKILL.md has gone.
-        if folder and not rules.allow_as_files(entry_for_folder(folder)):
-            return False
-    return True
+    return view.rules_of(skill).allow_folder(path) and view.is_way_open(skill.source, path)
