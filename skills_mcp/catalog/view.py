@@ -36,7 +36,7 @@ from skills_mcp.sources.source import Source
 _LONGEST_NAME = 200
 
 
-class UserOnly(NamedTuple):
+class UserOnlySkills(NamedTuple):
     names: frozenset[str]
     fingerprints: frozenset[int]
 
@@ -78,11 +78,6 @@ class View:
     def has_rules_for(self, skill: Served) -> bool:
         """If not, nothing in or around the skill can be left out, and callers skip their checks."""
         return not self.rules_of(skill).allow_all or self.real_places.has_rules_for(skill.source)
-
-    @property
-    def open_sources(self) -> list[int]:
-        """The positions of the sources that the viewer may know of."""
-        return [at for at in range(len(self.snapshot.sources)) if at not in self.closed]
 
     # Lists
 
@@ -130,10 +125,9 @@ class View:
 
     def _where_to_add(self, viewer: Viewer) -> str:
         if viewer.is_local and not self.for_model:
-            for source in self.open_sources:
-                label = self.snapshot.sources[source].label
-                if os.path.isabs(label):
-                    return wording.where_to_add(label)
+            for position, source in enumerate(self.snapshot.sources):
+                if position not in self.closed and os.path.isabs(source.label):
+                    return wording.where_to_add(source.label)
         return ""
 
     # Names
@@ -266,11 +260,11 @@ class View:
         return False
 
     @cached_property
-    def user_only(self) -> UserOnly:
+    def user_only(self) -> UserOnlySkills:
         """The skills whose instructions the model may not have, under any file's name."""
         entries = (entry for listing in self.snapshot.listings for entry in listing.entries)
         restricted = [entry for entry in entries if entry.disable_model_invocation]
-        return UserOnly(
+        return UserOnlySkills(
             names=frozenset(entry.name for entry in restricted),
             fingerprints=frozenset(entry.fingerprint for entry in restricted),
         )

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from skills_mcp.catalog.library import Library
-from skills_mcp.catalog.session.publishing import Published, Publisher
+from skills_mcp.catalog.session.installing import Installable, Installables
 from skills_mcp.format import limits
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.text import shorten
@@ -30,14 +30,14 @@ class WellKnownEndpoints:
     """Those of a running app. Their URLs are relative, so they hold behind any proxy."""
 
     def __init__(self, library: Library, viewers: Viewers) -> None:
-        self._publisher = Publisher(library)
+        self._installables = Installables(library)
         self._viewers = viewers
         self._listing = anyio.Lock()
 
     async def index(self, request: Request) -> ASGIApp:
         viewer = self._viewers.of(request)
         async with self._listing:  # so that a crowd of these takes no more from loads than one
-            entries = [_entry(skill, "") async for skill in self._publisher.each(viewer)]
+            entries = [_entry(skill, "") async for skill in self._installables.each(viewer)]
         return _index(entries)
 
     async def index_of_one(self, request: Request) -> ASGIApp:
@@ -54,14 +54,16 @@ class WellKnownEndpoints:
             skill = await self._named_by(request)
         except SkillError as refusal:
             return no_archive(refusal)
-        send = partial(self._publisher.summaries.send, skill.contents, skill.summary.version)
+        send = partial(self._installables.summaries.send, skill.contents, skill.summary.version)
         return partial(stream, send)
 
-    async def _named_by(self, request: Request) -> Published:
-        return await self._publisher.one(self._viewers.of(request), request.path_params["skill_id"])
+    async def _named_by(self, request: Request) -> Installable:
+        return await self._installables.one(
+            self._viewers.of(request), request.path_params["skill_id"]
+        )
 
 
-def _entry(skill: Published, folder: str) -> dict[str, str]:
+def _entry(skill: Installable, folder: str) -> dict[str, str]:
     # The skills CLI counts in UTF-16, where an emoji is two.
     description = skill.fields.description
     doubled = len(description.encode("utf-16-le")) // 2 - len(description)

@@ -23,25 +23,25 @@ from skills_mcp.format.skill import Skill
 log = logging.getLogger(__name__)
 
 
-class Published(NamedTuple):
+class Installable(NamedTuple):
     id: str
     fields: Skill
     contents: Contents
     summary: Summary
 
 
-class Publisher:
-    """It lives as long as the HTTP app. It publishes what the model may have, and no more."""
+class Installables:
+    """It lives as long as the HTTP app. It gives what the model may have, and no more."""
 
     def __init__(self, library: Library) -> None:
         self._library = library
         self.summaries = Summaries(compress=True)
 
-    async def one(self, viewer: Viewer, skill_id: str) -> Published:
+    async def one(self, viewer: Viewer, skill_id: str) -> Installable:
         """Raises `SkillError`."""
-        return await self._publish(Anchor(self._library, viewer), skill_id)
+        return await self._installable(Anchor(self._library, viewer), skill_id)
 
-    async def each(self, viewer: Viewer) -> AsyncIterator[Published]:
+    async def each(self, viewer: Viewer) -> AsyncIterator[Installable]:
         """Without the skills that can have no archive."""
         await self._library.refresh()
         anchor = Anchor(self._library, viewer)
@@ -49,13 +49,13 @@ class Publisher:
         for skill in _one_for_each_name(view.for_model):
             await anyio.lowlevel.checkpoint()  # local reads never yield by themselves
             try:
-                published = await self._publish(anchor, skill.id)
+                installable = await self._installable(anchor, skill.id)
             except SkillError as refusal:
                 report_left_out(log, skill.id, "the well-known index", str(refusal))
                 continue
-            yield published
+            yield installable
 
-    async def _publish(self, anchor: Anchor, skill_id: str) -> Published:
+    async def _installable(self, anchor: Anchor, skill_id: str) -> Installable:
         opener = Opener(self._library, anchor, NO_TAPE)
         skill = await opener.open(await anchor.view(), skill_id, Purpose.MODEL)
         await skill.instructions()  # which refuses a user-only skill
@@ -63,7 +63,7 @@ class Publisher:
         skill_file = await skill.off_the_record(Purpose.HOST).read(SKILL_FILE)
         contents = await alone(skill, skill_file)
         fields = (await skill.skill_file()).skill
-        return Published(skill.id, fields, contents, await self.summaries.of(contents))
+        return Installable(skill.id, fields, contents, await self.summaries.of(contents))
 
 
 def _one_for_each_name(skills: Iterable[Served]) -> Iterable[Served]:
