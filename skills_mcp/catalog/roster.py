@@ -1,7 +1,7 @@
 """Which sources a library has, and on what terms."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -89,11 +89,6 @@ class Roster:
     def settings(self) -> Mapping[str, Any]:
         """What a team file has under `[serve]`, by the names of the parameters of `serve`."""
         return {}
-
-    def for_reading(self) -> "Roster":
-        """For a command, whose loads a team file's journal and usage must not take for clients'."""
-        options = replace(self.lineup.options, journal=None, usage=None)
-        return Roster(replace(self.lineup, options=options))
 
     def read_again(self) -> None:
         """Take in any edit, now. It raises nothing: after a broken one, all stays as it was."""

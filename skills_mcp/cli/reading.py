@@ -44,7 +44,7 @@ def with_library(
 
     With `groups`, the library's local viewer is a member of just those.
     """
-    roster = flags.opened(specs, options).for_reading()
+    roster = flags.opened(specs, options)
     set_up_logging("warning", skipped=not quiet)
     warn_of_unknown_groups(groups, roster)
     logging.getLogger("skills_mcp.waiting").setLevel(logging.INFO)
@@ -52,7 +52,9 @@ def with_library(
     async def main() -> T:
         with ExitStack() as waiting:
             waiting.enter_context(output.progress("Reading skills"))
-            async with open_library(roster, watch=False, patience=math.inf) as library:
+            async with open_library(
+                roster, watch=False, patience=math.inf, records=False
+            ) as library:
                 waiting.close()
                 view = own_view(library)
                 if not quiet and not view.skills and view.has_failed_source:
