@@ -98,7 +98,7 @@ def home(tmp_path_factory, monkeypatch):
 def _logging_as_it_was():
     """A command that runs in the test's own process sets up logging for all of that."""
     yield
-    for name in ("", ".catalog.library", ".loads", ".waiting"):
+    for name in ("", ".catalog.news", ".loads", ".waiting"):
         logger = logging.getLogger(f"skills_mcp{name}")
         logger.setLevel(logging.NOTSET)
         logger.disabled = False

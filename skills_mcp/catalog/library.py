@@ -16,13 +16,13 @@ from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Origin
 from skills_mcp.catalog.lists import Lists
 from skills_mcp.catalog.memory import Memory
+from skills_mcp.catalog.news import log_news
 from skills_mcp.catalog.open_skill.manifest import Digests
 from skills_mcp.catalog.options import Options
 from skills_mcp.catalog.roster import Lineup, Roster
 from skills_mcp.catalog.snapshot import Snapshot, Snapshots
 from skills_mcp.catalog.text.paging import LongTexts
 from skills_mcp.catalog.view import View
-from skills_mcp.format.text import count
 from skills_mcp.journal.file import Journal
 from skills_mcp.search import engine
 from skills_mcp.sources.follower import Followers
@@ -44,7 +44,6 @@ _ROSTER_SECONDS = 0.5
 _MEETING_SECONDS = 1.0
 """Every request waits meanwhile, since the edit that adds a source may also take one away."""
 _PRUNE_SECONDS = 3600
-_MOST_LOGGED = 3
 _VIEWS_KEPT = 16
 """Of those that no session holds. Downloads, the index and the page have no session."""
 
@@ -182,7 +181,7 @@ class Library:
                 key = _ViewKey(snapshots, listings, frozenset())
                 view = await _make_view(key, before.snapshot if before else None)
                 self._swap_in(snapshots, view)
-                _log_news(view, before)
+                log_news(view, before)
 
     async def _meet(self, sources: Sequence[Source]) -> None:
         """New sources get a moment, so that sessions do not start afresh without them."""
@@ -312,24 +311,3 @@ async def _keep_cache_bounded() -> None:
     while True:
         await anyio.to_thread.run_sync(cache.prune, abandon_on_cancel=True)
         await anyio.sleep(_PRUNE_SECONDS)
-
-
-def _log_news(view: View, before: View | None) -> None:
-    """How many skills are served, when there first are any, and each skill newly skipped."""
-    known = set(before.skipped) if before else set()
-    skipped = [
-        problem
-        for problem in view.skipped
-        if problem not in known and problem.code != "source-failed"  # which the source has logged
-    ]
-    if before is None or (view.skills and not before.skills):
-        from_files = (skill.entry for skill in view.skills if skill.entry.fingerprint)
-        repaired = sum(not entry.conforms for entry in from_files)
-        faults = ""
-        if repaired or skipped:
-            faults = f" ({repaired:,} repaired, {len(skipped):,} skipped; see skills-mcp check)"
-        log.info("Serving %s%s.", count(len(view.skills), "skill"), faults)
-    for problem in skipped[:_MOST_LOGGED]:
-        log.warning("Skipped %s", problem if problem.file else f"a source. {problem}")
-    if len(skipped) > _MOST_LOGGED:
-        log.warning("Skipped %s more.", f"{len(skipped) - _MOST_LOGGED:,}")

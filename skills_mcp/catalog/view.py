@@ -18,8 +18,8 @@ from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Origin, Served
 from skills_mcp.catalog.lists import Lists
 from skills_mcp.catalog.matches import Matches, with_copies_together
-from skills_mcp.catalog.names import OtherNames, tidy
-from skills_mcp.catalog.selection import Selection
+from skills_mcp.catalog.naming.other_names import OtherNames, tidy
+from skills_mcp.catalog.naming.selection import Selection
 from skills_mcp.catalog.shelves import SourceShelf, shelves_of
 from skills_mcp.catalog.snapshot import Snapshot
 from skills_mcp.catalog.text import wording

@@ -27,7 +27,7 @@ def set_up_logging(
     libraries_level = max(our_level, logging.WARNING)
     logging.basicConfig(level=libraries_level, handlers=[handler])
     logging.getLogger("skills_mcp").setLevel(our_level)
-    logging.getLogger("skills_mcp.catalog.library").disabled = not skipped
+    logging.getLogger("skills_mcp.catalog.news").disabled = not skipped
     if not loads and level != "debug":
         logging.getLogger("skills_mcp.loads").setLevel(logging.WARNING)
 

@@ -9,7 +9,7 @@ from skills_mcp.catalog.access.globs import entry_for_folder
 from skills_mcp.catalog.access.real_places import RealPlaces
 from skills_mcp.catalog.access.rules import Rules
 from skills_mcp.catalog.ids import Served
-from skills_mcp.catalog.stale import replacement_of
+from skills_mcp.catalog.naming.stale import replacement_of
 from skills_mcp.format.names import is_skill_file
 from skills_mcp.format.paths import join
 from skills_mcp.format.problems import Problem

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec import structs
 
 from skills_mcp.catalog.ids import ID, ById, Origin, Served, assign_ids
+from skills_mcp.catalog.naming.stale import replacement_of, set_aside_in
 from skills_mcp.catalog.snapshot import Snapshot
-from skills_mcp.catalog.stale import replacement_of, set_aside_in
 from skills_mcp.format.paths import join
 from skills_mcp.format.text import fold
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from skills_mcp.catalog.ids import Served
-from skills_mcp.catalog.selection import Selection
+from skills_mcp.catalog.naming.selection import Selection
 from skills_mcp.catalog.text import wording
 from skills_mcp.format import limits
 from skills_mcp.format.text import fold
