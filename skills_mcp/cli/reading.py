@@ -52,9 +52,8 @@ def with_library(
     async def main() -> T:
         with ExitStack() as waiting:
             waiting.enter_context(output.progress("Reading skills"))
-            async with open_library(
-                roster, watch=False, patience=math.inf, records=False
-            ) as library:
+            opening = open_library(roster, watch=False, patience=math.inf, records=False)
+            async with opening as library:
                 waiting.close()
                 view = own_view(library)
                 if not quiet and not view.skills and view.has_failed_source:

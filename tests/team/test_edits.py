@@ -18,6 +18,7 @@ from tests.harness import (
     session_of,
     skill,
     team_file,
+    tool_text,
     write,
 )
 from tests.sources.remote.sites import PUBLISHERS
@@ -79,6 +80,19 @@ async def test_edit_holds_on_the_next_request_of_an_open_session(root, sources, 
         team_file(root, PUBLIC, FINANCE, tokens=MEMBER)
         assert await loads(server, session, "payroll")
         assert await lists(server, session, "payroll") == {True}
+
+
+@pytest.mark.parametrize(("path", "era"), [("/sse", "legacy"), ("/mcp", "auto")])
+async def test_edit_holds_over_sse_and_with_no_session(root, path, era):
+    async with (
+        served(team_file(root, {"from": "finance"}, PUBLIC)) as server,
+        connect(server.url + path, era) as client,
+    ):
+        assert "Pay the wages." in await tool_text(client, "load_skill", name="payroll")
+        team_file(root, FINANCE, PUBLIC)
+        refusal = await tool_text(client, "load_skill", name="payroll")
+        assert refusal.startswith('There is no skill "payroll".')
+        assert [prompt.name for prompt in (await client.list_prompts()).prompts] == ["plan"]
 
 
 async def test_link_ends_when_its_source_is_closed_though_a_member_was_given_it_too(root):

@@ -58,9 +58,8 @@ class WellKnownEndpoints:
         return partial(stream, send)
 
     async def _named_by(self, request: Request) -> Installable:
-        return await self._installables.one(
-            self._viewers.of(request), request.path_params["skill_id"]
-        )
+        viewer = self._viewers.of(request)
+        return await self._installables.one(viewer, request.path_params["skill_id"])
 
 
 def _entry(skill: Installable, folder: str) -> dict[str, str]:
