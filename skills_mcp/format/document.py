@@ -11,7 +11,7 @@ from skills_mcp.format.frontmatter import restrictions
 from skills_mcp.format.frontmatter.fields import DESCRIPTION, NAME, USER_ONLY
 from skills_mcp.format.frontmatter.handler import SkillHandler, write_text
 from skills_mcp.format.frontmatter.header import Header
-from skills_mcp.format.frontmatter.layout import Layout, split, visible_text
+from skills_mcp.format.frontmatter.layout import Layout, split_text, visible_text
 from skills_mcp.format.frontmatter.meaning import Meaning
 from skills_mcp.format.frontmatter.values import Value, as_json
 from skills_mcp.format.frontmatter.yaml_reader import YamlMapping
@@ -107,7 +107,8 @@ def write_skill(fields: Mapping[str, Value], body: str) -> bytes:
 
 def conforming_frontmatter(raw: bytes) -> dict[str, Any]:
     """Of a file that is known to conform, without the cost of working out what it means."""
-    mapping = YamlMapping(unix_lines(split(raw).header))
+    header = split_text(decode(raw)).header  # it has no hidden text to look for
+    mapping = YamlMapping(unix_lines(header))
     frontmatter: dict[str, Any] = as_json(mapping.fields)
     return frontmatter
 

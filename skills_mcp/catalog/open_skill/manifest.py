@@ -12,6 +12,7 @@ from skills_mcp.format.problems import NotFound, Unreadable
 from skills_mcp.sources.source import FileList, Stat
 
 _MOST_REMEMBERED = 200_000
+_BYTES_A_PART = 150
 
 
 class FileDigest(NamedTuple):
@@ -27,7 +28,8 @@ class Manifest(NamedTuple):
 
     def size_in_memory(self) -> int:
         """Roughly, in bytes."""
-        return 2 * len(repr(self))
+        text = sum(len(key) + len(str(value)) for key, value in self.frontmatter.items())
+        return 2 * text + _BYTES_A_PART * (len(self.frontmatter) + len(self.files or ()))
 
 
 class Digests:
