@@ -10,9 +10,6 @@ _NOISE = 1e-5
 _EXACT_LENGTHS = 24
 _KEPT_BITS = 4
 
-Count = tuple[int, int, int]
-"""A document's key, how many times a field of it has some term, and that field's length."""
-
 
 def rarity(uses: int, documents: int) -> float:
     """The inverse document frequency. tantivy's count of uses includes deleted documents."""
@@ -40,5 +37,9 @@ def rounded_length(length: int) -> int:
     return length - excess % (1 << dropped_bits)
 
 
+def least_tied_with(score: float) -> float:
+    return score - _NOISE * score
+
+
 def are_tied(higher: float, lower: float) -> bool:
-    return higher - lower <= _NOISE * higher
+    return lower >= least_tied_with(higher)

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection, Container, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import groupby
 from operator import itemgetter
 from typing import Any, cast
 
@@ -13,6 +14,7 @@ from tantivy import DocAddress, Occur, Query
 from skills_mcp import cache
 from skills_mcp.search import bm25, words
 from skills_mcp.search.corpus import Document
+from skills_mcp.search.postings import Postings
 
 WORD_FIELDS = ("name", "summary", "headings")
 ALL_TEXT = "text"
@@ -21,6 +23,8 @@ ALL_TEXT = "text"
 _HEADING = re.compile(r"\n#{1,6} (.*)")
 _LOCK_FILES = (".tantivy-",)
 _WRITER_BYTES = 15_000_000  # the least that tantivy takes
+_REMEMBERED_POSTINGS = 4096
+"""Those of a thousand words, in each field. They take about a kilobyte for each document."""
 
 _Hit = tuple[float, DocAddress]
 
@@ -117,55 +121,80 @@ class Reader:
         return self._searcher.doc_freq(field, term)
 
     def keys_matching(self, query: Query) -> list[int]:
-        return self._values("key", self._hits(query, self.size))
+        return _values(self._searcher, "key", _hits(self._searcher, query))
 
     def scores(self, query: Query, limit: int) -> dict[int, float]:
         """The best matches' scores, by key."""
-        hits = self._hits(query, limit)
-        return dict(zip(self._values("key", hits), map(itemgetter(0), hits), strict=True))
+        hits = _hits(self._searcher, query, limit)
+        keys = _values(self._searcher, "key", hits)
+        return dict(zip(keys, map(itemgetter(0), hits), strict=True))
 
     @cached_property
-    def lengths(self) -> dict[str, dict[int, int]]:
-        """How many terms each document has, by field and key."""
-        hits = self._hits(Query.all_query(), self.size)
-        keys = self._values("key", hits)
-        return {
-            field: dict(zip(keys, self._values(f"{field}_length", hits), strict=True))
-            for field in (*WORD_FIELDS, ALL_TEXT)
-        }
+    def table(self) -> "Table":
+        return Table(self._searcher)
 
-    def counts(
-        self, field: str, query: Query, keys: Container[int], within: Query | None
-    ) -> list[bm25.Count]:
-        """How many times a term or phrase occurs in each document that has it, and one of `keys`.
+    @cached_property
+    def postings_of(self) -> Callable[[str, str], Postings]:
+        """By field and term. Common words are the dearest to look up, and soon come again."""
+        return lru_cache(_REMEMBERED_POSTINGS)(self.table.postings_of)
+
+
+class Table:
+    """A reader's documents, each in a numbered row. Only a search among some of them needs it."""
+
+    def __init__(self, searcher: tantivy.Searcher) -> None:
+        self._searcher = searcher
+        hits = _hits(searcher, Query.all_query())
+        self.keys = _values(searcher, "key", hits)
+        self.rows = {key: row for row, key in enumerate(self.keys)}
+        self.lengths: dict[str, list[int]] = {}
+        """How many terms each document has, by field."""
+        self._rounded_lengths: dict[str, list[int]] = {}
+        for field in (*WORD_FIELDS, ALL_TEXT):
+            self.lengths[field] = _values(searcher, f"{field}_length", hits)
+            self._rounded_lengths[field] = list(map(bm25.rounded_length, self.lengths[field]))
+
+    def postings_of(self, field: str, term: str) -> Postings:
+        return self.postings(field, term_query(field, term))
+
+    def postings(self, field: str, query: Query, within: Query | None = None) -> Postings:
+        """How many times a term or phrase occurs in each document that has it.
 
         tantivy does not say, so it is worked out from the scores. `within` must score nothing.
         """
         narrowed = query
         if within:
             narrowed = Query.boolean_query([(Occur.Must, query), (Occur.Must, within)])
-        hits = self._hits(narrowed, self.size)
+        postings = Postings()
+        hits = _hits(self._searcher, narrowed)
         if not hits:
-            return []
+            return postings
         explanation = json.loads(query.explain(self._searcher, hits[0][1]).to_json())
         figures = dict(_figures_in(explanation))
         rarity = figures["idf"]
         mean_length = figures["avgdl"]
-        lengths = self.lengths[field]
-        counts = []
-        for key, (score, _) in zip(self._values("key", hits), hits, strict=True):
-            if key in keys:
-                length = bm25.rounded_length(lengths[key])
-                counts.append((key, bm25.times_for(score / rarity, length, mean_length), length))
-        return counts
+        rows = list(map(self.rows.__getitem__, _values(self._searcher, "key", hits)))
+        scores = map(itemgetter(0), hits)
+        lengths = map(self._rounded_lengths[field].__getitem__, rows)
+        start = 0
+        for (score, length), run in groupby(zip(scores, lengths, strict=True)):
+            end = start + len(list(run))
+            times = bm25.times_for(score / rarity, length, mean_length)
+            postings.add_run(rows[start:end], times, length)
+            start = end
+        return postings
 
-    def _hits(self, query: Query, limit: int) -> list[_Hit]:
-        limit = max(1, min(limit, self.size))
-        return self._searcher.search(query, limit, count=False).hits
 
-    def _values(self, field: str, hits: list[_Hit]) -> list[int]:
-        addresses = list(map(itemgetter(1), hits))
-        return cast("list[int]", self._searcher.fast_field_values(field, addresses))
+def _hits(searcher: tantivy.Searcher, query: Query, limit: int | None = None) -> list[_Hit]:
+    """Best first."""
+    if limit is None or limit > searcher.num_docs:
+        limit = searcher.num_docs
+    return searcher.search(query, max(1, limit), count=False).hits
+
+
+def _values(searcher: tantivy.Searcher, field: str, hits: list[_Hit]) -> list[int]:
+    addresses = list(map(itemgetter(1), hits))
+    return cast("list[int]", searcher.fast_field_values(field, addresses))
 
 
 def _figures_in(explanation: dict[str, Any]) -> Iterator[tuple[str, float]]:
@@ -174,6 +203,10 @@ def _figures_in(explanation: dict[str, Any]) -> Iterator[tuple[str, float]]:
     yield symbol, explanation["value"]
     for detail in explanation.get("details", ()):
         yield from _figures_in(detail)
+
+
+def term_query(field: str, term: str) -> Query:
+    return Query.term_query(SCHEMA, field, term, "freq")
 
 
 def any_of(queries: Iterable[Query]) -> Query:

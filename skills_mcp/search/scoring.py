@@ -4,17 +4,20 @@ A score depends on all the documents around: on how many have each word, and on 
 tantivy takes those from the whole index. `ByCorpus` takes them from one corpus.
 """
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Protocol
 
 from tantivy import Occur, Query
 
 from skills_mcp.search import bm25
 from skills_mcp.search.corpus import Corpus, Shelf
-from skills_mcp.search.index import ALL_TEXT, SCHEMA, Reader, any_of
+from skills_mcp.search.index import ALL_TEXT, SCHEMA, Reader, any_of, term_query
 
 Pair = tuple[str, str]
+_FieldTerm = tuple[str, str]
 
 _WEIGHTS = {"name": 1.0, "summary": 1.0, "headings": 0.5, ALL_TEXT: 1.5}
 """Each field is scored by itself, and the scores are added."""
@@ -70,7 +73,7 @@ class ByIndex:
         for term in terms:
             for field, weight in _WEIGHTS.items():
                 boost = weight * self._correction(reader, field, (term,))
-                yield Query.boost_query(_term_query(field, term), boost)
+                yield Query.boost_query(term_query(field, term), boost)
 
     def for_pairs(self, pairs: Sequence[Pair], keys: Sequence[int]) -> Mapping[int, float]:
         found: dict[int, float] = {}
@@ -98,6 +101,35 @@ class ByIndex:
         return overall / own
 
 
+class _Part:
+    """The documents of a corpus that one index has. It lives for one query."""
+
+    def __init__(self, reader: Reader, keys: set[int]) -> None:
+        self.reader = reader
+        self._is_in = list(map(keys.__contains__, reader.table.keys))
+        """By row."""
+        self.keys = list(compress(reader.table.keys, self._is_in))
+
+    def total_length(self, field: str) -> int:
+        return sum(compress(self.reader.table.lengths[field], self._is_in))
+
+    def uses(self, field: str, term: str) -> int:
+        rows = self.reader.postings_of(field, term).rows
+        return sum(map(self._is_in.__getitem__, rows))
+
+    def scores(
+        self, weights: Mapping[_FieldTerm, float], means: Mapping[str, float]
+    ) -> list[float]:
+        """One for each of `keys`. It is quicker to score all rows than to ask which are in."""
+        by_row = [0.0] * len(self._is_in)
+        for (field, term), weight in weights.items():
+            for rows, worth in self.reader.postings_of(field, term).worths(means[field]):
+                gain = weight * worth
+                for row in rows:
+                    by_row[row] += gain
+        return list(compress(by_row, self._is_in))
+
+
 class ByCorpus:
     """The scores that an index of this corpus alone would give, whatever else is indexed.
 
@@ -105,64 +137,65 @@ class ByCorpus:
     """
 
     def __init__(self, readers: Sequence[Reader], corpus: Corpus[Shelf]) -> None:
-        self._keys_in: dict[Reader, set[int]] = {}
+        self._parts: list[_Part] = []
         waiting = corpus.all_keys()
         for reader in readers:
-            self._keys_in[reader] = waiting.intersection(reader.lengths[ALL_TEXT])
-            waiting -= self._keys_in[reader]
-        self._size = sum(map(len, self._keys_in.values()))
+            if self._parts:
+                waiting.difference_update(self._parts[-1].keys)
+            self._parts.append(_Part(reader, waiting))
+        self._size = sum(len(part.keys) for part in self._parts)
         self._mean_lengths = {field: self._mean_length(field) for field in _WEIGHTS}
-        self._uses: dict[str, int] = {}
+        self._uses: dict[_FieldTerm, int] = {}
 
     def _mean_length(self, field: str) -> float:
-        total = 0
-        for reader, keys in self._keys_in.items():
-            total += sum(map(reader.lengths[field].__getitem__, keys))
+        total = sum(part.total_length(field) for part in self._parts)
         return total / max(self._size, 1)
 
     def uses(self, term: str) -> int:
-        if term not in self._uses:
-            query = _term_query(ALL_TEXT, term)
-            self._uses[term] = sum(
-                len(keys.intersection(reader.keys_matching(query)))
-                for reader, keys in self._keys_in.items()
-            )
-        return self._uses[term]
+        return self._uses_in(ALL_TEXT, term)
+
+    def _uses_in(self, field: str, term: str) -> int:
+        if (field, term) not in self._uses:
+            self._uses[field, term] = sum(part.uses(field, term) for part in self._parts)
+        return self._uses[field, term]
 
     def for_terms(self, terms: Sequence[str], wanted: int) -> dict[int, float]:
-        found: dict[int, float] = defaultdict(float)
+        weights = {}
         for term in terms:
             for field, weight in _WEIGHTS.items():
-                counts = self._counts(field, _term_query(field, term))
-                rarity = bm25.rarity(len(counts), self._size)
-                self._add(found, field, counts, weight * rarity)
+                uses = self._uses_in(field, term)
+                if uses:  # if not, the field may be empty throughout, and have no mean length
+                    weights[field, term] = weight * bm25.rarity(uses, self._size)
+        found: dict[int, float] = {}
+        for part in self._parts:
+            found |= _leaders(part.keys, part.scores(weights, self._mean_lengths), wanted)
         return found
 
     def for_pairs(self, pairs: Sequence[Pair], keys: Sequence[int]) -> Mapping[int, float]:
         found: dict[int, float] = defaultdict(float)
-        leaders = _key_query(keys)
-        for pair in pairs:
-            counts = self._counts(ALL_TEXT, _pair_query(pair), within=leaders)
-            rarity = sum(bm25.rarity(self.uses(term), self._size) for term in pair)
-            self._add(found, ALL_TEXT, counts, _PAIR_WEIGHT * rarity)
+        mean_length = self._mean_lengths[ALL_TEXT]
+        waiting = set(keys)
+        for part in self._parts:
+            table = part.reader.table
+            own = [key for key in waiting if key in table.rows]
+            waiting.difference_update(own)
+            leaders = _key_query(own)
+            for pair in pairs:
+                rarity = sum(bm25.rarity(self.uses(term), self._size) for term in pair)
+                postings = table.postings(ALL_TEXT, _pair_query(pair), within=leaders)
+                for rows, worth in postings.worths(mean_length):
+                    for row in rows:
+                        found[table.keys[row]] += _PAIR_WEIGHT * rarity * worth
         return found
 
-    def _counts(self, field: str, query: Query, within: Query | None = None) -> list[bm25.Count]:
-        counts = []
-        for reader, keys in self._keys_in.items():
-            counts += reader.counts(field, query, keys, within)
-        return counts
 
-    def _add(
-        self, found: dict[int, float], field: str, counts: list[bm25.Count], weight: float
-    ) -> None:
-        mean_length = self._mean_lengths[field]
-        for key, times, length in counts:
-            found[key] += weight * bm25.worth(times, length, mean_length)
-
-
-def _term_query(field: str, term: str) -> Query:
-    return Query.term_query(SCHEMA, field, term, "freq")
+def _leaders(keys: Sequence[int], scores: Sequence[float], wanted: int) -> dict[int, float]:
+    """The `wanted` best matches, and all that tie with those."""
+    best = heapq.nlargest(wanted, filter(None, scores))
+    if not best:
+        return {}
+    least = bm25.least_tied_with(best[-1])
+    return {key: score for key, score in zip(keys, scores, strict=True) if score >= least}
 
 
 def _pair_query(pair: Pair) -> Query:
