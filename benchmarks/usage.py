@@ -65,6 +65,7 @@ async def time_reading(size: int, used_a_day: int) -> list[list[object]]:
     path = data.fresh("usage") / "usage.db"
     skills = [SkillDefinition(f"skill-{number}", "A skill.", "Do it.") for number in range(size)]
     async with open_session(CodeSource(skills), options=Options(usage=path)) as session:
+        await session.library.usage.save()  # or its first save would meet ours
         view = await session.view()
         keys = list(ids_by_key(view))
         for age in range(KEPT_DAYS):
