@@ -34,7 +34,10 @@ KINDS: dict[str, tuple[Level, str]] = {
         "repaired",
         "Start the file with a name and a description between lines of ---.",
     ),
-    "invalid-yaml": ("repaired", 'Write it as key: "value".'),
+    "invalid-yaml": (
+        "repaired",
+        "Put the value in double quotes, after its field's name and a colon.",
+    ),
     "bad-indent": ("repaired", "Start each field at the margin, and indent with spaces."),
     "stray-text": (
         "repaired",
@@ -85,7 +88,12 @@ KINDS: dict[str, tuple[Level, str]] = {
     "vague-description": ("note", "Say what it does and when to use it, in a user's words."),
     "alike-descriptions": ("note", "Say in each when to use it and not the other, or keep one."),
     "not-found-by-search": ("note", "Add the words that set it apart from the others."),
-    "withheld": ("note", "If the skill needs it, rename it or copy it into the skill."),
+    "withheld": (
+        "note",
+        "If the skill needs it and it holds no secret, give it an ordinary name within the skill.",
+    ),
+    "unfilled-placeholder": ("note", "Correct it. If it is meant as written, nothing is wrong."),
+    "unused-group": ("note", "Spell the group the same way in both places."),
     "unused-glob": ("note", "Correct the glob, or remove it."),
     "stale-copy": ("note", "Delete it, or give it a name of its own."),
     "not-fetched": ("note", "Commit the content itself, or serve a checkout that has it."),

@@ -118,3 +118,20 @@ def test_files_that_the_instructions_name_and_the_skill_lacks(root):
     skill(root, "train", "```sh\ngit clone $REPO\npython scripts/train.py\n```")
     expected = [f'"{name}" leads to no file that is served.' for name in lacking.values()]
     assert notes(root, "missing-file") == {"forms": expected}
+
+
+def test_slips_with_placeholders_are_noted_and_shell_variables_are_not(root):
+    declared = "arguments: [file, column]\n"
+    skill(root, "a", "Cut $colum of ${file} with $SKILLS_DIR/cut.py.", extra=declared)
+    skill(root, "b", extra="args: [file]\n")
+    skill(root, "c", "In $env.", extra="arguments:\n  - name: env\n    default: staging\n")
+    skill(root, "d", "Sum $column: `columns=2; echo $columns $HOME`, in $file.", extra=declared)
+    problems = json.loads(run_here("check", root, "--json").stdout)["problems"]
+    noted = [one["message"] for one in problems if one["code"] == "unfilled-placeholder"]
+    assert [message.partition(".")[0] for message in noted] == [
+        "$colum is never filled in",
+        "${file} is never filled in",
+        "$SKILLS_DIR is never filled in",
+        "args declares nothing",
+        "An argument has no default",
+    ]

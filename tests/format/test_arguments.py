@@ -157,3 +157,9 @@ async def test_hint_makes_digits_live_in_a_load_and_a_prompt(root):
     assert "Review @a.py now." in hinted
     assert "Review @a.py now." in prompt.messages[0].content.text
     assert "Review @$1 now.\n\nARGUMENTS: a.py" in plain
+
+
+def test_skill_that_takes_arguments_by_name_keeps_the_digits_in_its_code():
+    body = "For $0:\n\n```sh\nawk '{print $0, \\$1}' $file\n```"
+    text = substitute(body, Arguments.parse("data.csv"), ["file"], "", "", False)
+    assert text == "For data.csv:\n\n```sh\nawk '{print $0, $1}' data.csv\n```"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.audit.missing import missing_files
+from skills_mcp.catalog.audit.placeholders import unfilled_placeholders
 from skills_mcp.catalog.audit.unfinished import unfinished_parts
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.open_skill.door import CannotBeRead, OpenSkill, Purpose
@@ -63,6 +64,8 @@ async def audit(view: View, served: Served) -> Findings:
             problems += (await _read_all(skill, shared_sizes)).problems
         problems += _hidden_text(skill)
         markdown = unix_lines(decode(skill_file.raw))
+        frontmatter = markdown.partition("\n---")[0]
+        problems += unfilled_placeholders(skill_file.skill, frontmatter, instructions)
         problems += await missing_files(skill, markdown, files, shared)
         check_fits_hosts(len(files), len(skill_file.raw) + sum(sizes.values()))
     except (CannotBeRead, Unreadable) as error:

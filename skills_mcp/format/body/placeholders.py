@@ -50,12 +50,25 @@ def find_placeholders(
     pattern = _pattern(tuple(declared), has_base_dir, has_plugin)
     candidates = list(pattern.finditer(body))
     variables = {_variable(found) for found in candidates}
-    assigned = {variable for variable in variables if variable and _assigns(body, variable)}
+    assigned = {variable for variable in variables if variable and assigns(body, variable)}
     placeholders = [found for found in candidates if _variable(found) not in assigned]
+    if {"name", "number"} <= {found.lastgroup for found in placeholders}:
+        # It takes its arguments by name, so the $0 in its code is awk's or a shell's own.
+        prose = with_code_blanked(body)
+        placeholders = [
+            found
+            for found in placeholders
+            if found.lastgroup != "number" or prose[found.start()] == "$" or _is_escaped(found)
+        ]
     if digits_in_prose and not declared:
         placeholders += _digits_in_prose(body)
         placeholders.sort(key=lambda found: found.start())
     return placeholders
+
+
+def _is_escaped(found: re.Match[str]) -> bool:
+    """Its backslash is still to be taken out."""
+    return found.string.endswith("\\", 0, found.start())
 
 
 def _variable(found: re.Match[str]) -> str:
@@ -65,7 +78,7 @@ def _variable(found: re.Match[str]) -> str:
     return ""
 
 
-def _assigns(body: str, variable: str) -> bool:
+def assigns(body: str, variable: str) -> bool:
     """Whether the skill's own shell code gives the variable a value, and so owns it."""
     assignment = rf"""
           (?<! [\w$] ) {variable} =         # SKILL_DIR=/tmp/new,
