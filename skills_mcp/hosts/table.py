@@ -130,7 +130,7 @@ _ROWS = (
         remote=RemoteForm(_HTTP, _SSE, variable="${NAME}"),
         needs=[Need("alwaysLoad", True, "hides two of the tools, and may not wait for any")],
         approval=Approval(
-            "It asks before the first use of each tool in a project, and with -p refuses.",
+            "Claude Code asks before each tool's first use in a project. With -p it refuses them.",
             rules_file=_claude_code_settings,
             rule="mcp__{server}__{tool}",
         ),
@@ -196,7 +196,7 @@ _ROWS = (
         syntax="jsonc",
         remote=RemoteForm(_HTTP, _SSE, variable="${NAME}"),
         approval=Approval(
-            "It asks before each tool's first use, and with -p hides the tools.",
+            "Gemini CLI asks before each tool's first use. With -p it hides the tools.",
             entry={"trust": True},
         ),
         only_tools_key="includeTools",

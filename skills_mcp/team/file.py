@@ -133,8 +133,8 @@ def _source(table: Table, folder: str) -> SourceBlock:
 
 
 def _tokens(tables: list[Table]) -> dict[str, NamedToken]:
+    """Two may have one name, as while a new token takes an old one's place."""
     tokens: dict[str, NamedToken] = {}
-    names = set()
     for table in tables:
         given = table.checked(keys.TOKEN, needed=["name", "sha256"])
         digest = given["sha256"].lower()
@@ -143,8 +143,5 @@ def _tokens(tables: list[Table]) -> dict[str, NamedToken]:
             raise table.mistake("sha256", advice)
         if digest in tokens:
             raise table.mistake("sha256", f"{quoted(tokens[digest].name)} has this sha256 too.")
-        if given["name"] in names:
-            raise table.mistake("name", f"Another token is named {quoted(given['name'])}.")
-        names.add(given["name"])
         tokens[digest] = NamedToken(given["name"], frozenset(given.get("groups", ())))
     return tokens

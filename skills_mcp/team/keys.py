@@ -141,7 +141,7 @@ class Table:
         value = self.values[key]
         if takes.is_list and isinstance(value, str):
             if "," in value:  # as one glob, it would match neither of the two that were meant
-                raise self.mistake(key, f"{key} takes {takes.described}.")
+                raise self.mistake(key, f'For several, write a list: {key} = ["a", "b"].')
             value = [value]
         try:
             return msgspec.convert(value, takes.type)

@@ -5,7 +5,7 @@ import re
 import pytest
 from mcp.server import MCPServer
 
-from skills_mcp import OAuth, add_skills, open_session
+from skills_mcp import OAuth, add_skills, asgi_app, open_session
 from skills_mcp.protocol.resources import TEMPLATE
 from tests.downloads.fetching import SCRIPT, USER_ONLY, fetch, link_in, load, members_of
 from tests.harness import (
@@ -15,6 +15,7 @@ from tests.harness import (
     needs,
     refusal,
     request,
+    run,
     session_of,
     skill,
     team_file,
@@ -251,3 +252,17 @@ async def test_application_with_its_own_server_is_asked_on_each_request(root):
         groups.clear()
         assert "the wages" not in await tool_text(client, "load_skill", name="payroll")
         assert not (await client.list_prompts()).prompts
+
+
+def test_named_token_cannot_also_be_the_shared_one(root, monkeypatch):
+    """A lead who has their own token in that variable could never take it away."""
+    monkeypatch.setenv("SKILLS_MCP_TOKEN", "member")
+    with pytest.raises(ValueError, match='also the token named "member"'):
+        asgi_app(team_file(root, FINANCE, tokens=TOKENS))
+
+
+def test_groups_that_reach_no_one_are_pointed_out(root, caplog):
+    asgi_app(team_file(root, FINANCE))
+    assert "No client can be in a group" in caplog.text
+    checked = run("check", team_file(root, FINANCE, tokens={"bot": ["finanse"]}))
+    assert '"finanse", which no source names. One names "finance".' in checked.stdout

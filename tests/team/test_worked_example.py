@@ -69,7 +69,7 @@ def test_from_nothing_to_a_teams_library(root, tmp_path, home, monkeypatch):
         assert "There is no skill" in tool(server, staff, "load_skill", name="payroll")
         tool(server, staff, "search_skills", query="parental leave")
 
-        monkeypatch.setenv("SKILLS_MCP_TOKEN", staff)
+        monkeypatch.setenv("MY_SKILLS_TOKEN", staff)
         typed = example(PAGE, "sh", "install").replace("http://127.0.0.1:8000", server.url)
         assert run(*typed.split()[1:]).returncode == 0
         [entry] = json.loads((home / ".claude.json").read_text())["mcpServers"].values()

@@ -178,7 +178,7 @@ def test_long_lists_are_cut_but_not_in_json(sample):
 
 def test_says_what_is_missing(file, trips):
     assert "Give a file" in usage(trips).stderr
-    assert f"{file}: " in usage(file).stderr
+    assert f"There is no {file}." in usage(file).stderr
     assert not file.exists()
     team = write(trips / "team.toml", '[[source]]\nfrom = "."')
     assert 'Add usage = "usage.db"' in usage(team).stderr

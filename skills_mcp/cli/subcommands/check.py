@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from skills_mcp.catalog.audit.descriptions import Descriptions
+from skills_mcp.catalog.audit.groups import unused_groups
 from skills_mcp.catalog.audit.one_skill import audit, budget_problem, placed
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.options import Options
@@ -97,6 +98,7 @@ async def _examine(library: Library) -> _Report:
     problems = list(dict.fromkeys(problems))  # a team file may name one source twice
     problems.sort(key=lambda problem: (problem.file, problem.line))
     problems += view.unused_globs(viewer)
+    problems += unused_groups(library.roster)
     over_budget = budget_problem(view, viewer)
     if over_budget:
         problems.append(over_budget)

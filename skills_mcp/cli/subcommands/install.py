@@ -38,7 +38,7 @@ _NO_LONGER = {"sources": "served", "include": "included", "exclude": "excluded",
 def _variable_name(ctx: click.Context, param: click.Parameter, name: str) -> str:
     if name and not re.fullmatch(VARIABLE_NAME, name):
         # It is not quoted, since it may be the token itself.
-        raise click.BadParameter("Give the name of a variable, such as SKILLS_MCP_TOKEN.")
+        raise click.BadParameter("Give the name of a variable, such as MY_SKILLS_TOKEN.")
     return name
 
 
@@ -82,7 +82,7 @@ def command(
       skills-mcp install claude-desktop ./skills
       skills-mcp install claude-code ./skills --allow
       skills-mcp install vscode ./skills --config .vscode/mcp.json
-      skills-mcp install codex https://skills.example.com/mcp --token-env SKILLS_MCP_TOKEN
+      skills-mcp install codex https://skills.example.com/mcp --token-env MY_SKILLS_TOKEN
     """
     host = HOSTS[host_name]
     remote = _remote_request(host, sources, token_env)
@@ -306,7 +306,7 @@ def _settle_approval(request: Request, before: Config, name: str, allow: bool) -
     advice = host.approval.advice
     if approvals.can_be_given(host):
         advice += " To allow the three tools, which only read, run this again with --allow."
-    output.say(("To allow: ", "bold"), advice, wrap=True)
+    output.say(("Approvals: ", "bold"), advice, wrap=True)
 
 
 def _say_next_steps(host: Host, config_path: str | None) -> None:

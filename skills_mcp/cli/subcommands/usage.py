@@ -65,6 +65,9 @@ def command(given: tuple[str, ...], days: int, limit: int, as_json: bool, **opti
     files = [word for word in given if word not in specs] or _files_named_by(specs)
     # A file that is named twice counts once.
     paths = dict.fromkeys(Path(os.path.realpath(os.path.expanduser(file))) for file in files)
+    for path in paths:
+        if not path.exists():
+            raise output.Failure(f"There is no {path}. A server makes it when it starts counting.")
     skills = None
     if specs:
         skills = with_library(specs, Options(**options), _skills_of)

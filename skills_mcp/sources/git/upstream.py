@@ -150,6 +150,8 @@ class GitUpstream(Upstream):
         message = self._remote.explain(said)
         if self._remote.is_ssh and environment.lacks_ssh_agent():
             message += f" {_NO_AGENT}"
+        if self._remote.label.endswith("/mcp"):
+            message += " If this is an MCP server, write mcp+ before its URL."
         return FetchFailed(message)
 
     def _failure(self, said: str) -> FetchFailed:

@@ -18,7 +18,7 @@ from skills_mcp.catalog.session.session import Session, SharedSessions
 from skills_mcp.protocol.handlers import Context
 from skills_mcp.protocol.server import build_server
 from skills_mcp.transport.conversation import given_session
-from skills_mcp.transport.http.auth.guard import metadata_routes
+from skills_mcp.transport.http.auth.guard import check_tokens, metadata_routes
 from skills_mcp.transport.http.bodies import refusal
 from skills_mcp.transport.http.budget import ReplyBudget
 from skills_mcp.transport.http.downloads import links, well_known
@@ -124,6 +124,7 @@ class SkillsApp:
     """
 
     def __init__(self, roster: Roster, network: Network) -> None:
+        check_tokens(network, roster)
         self._roster = roster
         self._network = network
         self._running: _Running | None = None

@@ -1,5 +1,7 @@
 """The guard that asks for a token, made of the SDK's classes, and the metadata that it names."""
 
+import logging
+
 from mcp.server.auth.middleware.auth_context import AuthContextMiddleware
 from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAuthMiddleware
 from mcp.server.auth.provider import TokenVerifier
@@ -12,8 +14,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from skills_mcp.catalog.roster import Roster
-from skills_mcp.transport.http.auth.tokens import CannotVerify, OwnTokens, RefusalLog
+from skills_mcp.format.text import quoted
+from skills_mcp.transport.http.auth.tokens import CannotVerify, OwnTokens, RefusalLog, digest_of
 from skills_mcp.transport.network import Network, OAuth
+
+log = logging.getLogger(__name__)
 
 
 def require_token(app: ASGIApp, network: Network, roster: Roster) -> ASGIApp:
@@ -32,6 +37,20 @@ def require_token(app: ASGIApp, network: Network, roster: Roster) -> ASGIApp:
         await respond(scope, receive, send)
 
     return open_until_there_is_a_token
+
+
+def check_tokens(network: Network, roster: Roster) -> None:
+    """At the start. Raises `ValueError`."""
+    named = roster.tokens.get(digest_of(network.token or ""))
+    if network.token and named:
+        raise ValueError(
+            f"The shared token is also the token named {quoted(named.name)}, which could then not "
+            "be taken away. Unset SKILLS_MCP_TOKEN for the server, or give it another token."
+        )
+    if roster.tokens and network.token:
+        log.info("Besides the named tokens, the shared token is accepted, in no group.")
+    if roster.lineup.groups and not (roster.tokens or network.oauth or network.groups_of):
+        log.warning("No client can be in a group until there is a [[token]], or OAuth.")
 
 
 def needs_token(network: Network, roster: Roster) -> bool:

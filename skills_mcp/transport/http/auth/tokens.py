@@ -113,14 +113,14 @@ class OwnTokens:
     ) -> None:
         """A named token counts as having `scopes`, which are meant for the issuer's tokens."""
         self._scopes = list(scopes)
-        self._shared = _digest_of(shared) if shared else ""
+        self._shared = digest_of(shared) if shared else ""
         self._roster = roster
         self._refusals = refusals
         self._issuers = issuers
 
     async def verify_token(self, token: str) -> AccessToken | None:
         # Digests are compared, so that not even a token's length shows in the time taken.
-        digest = _digest_of(token)
+        digest = digest_of(token)
         named = self._roster.tokens.get(digest)
         if named:
             return TokenWithGroups(
@@ -139,5 +139,5 @@ class OwnTokens:
         return None
 
 
-def _digest_of(token: str) -> str:
+def digest_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

@@ -8,7 +8,7 @@ from skills_mcp.hosts.machine import Machine
 from skills_mcp.hosts.needs import whole_with, with_needs
 from skills_mcp.hosts.remote_entries import RemoteEntry
 
-_TOKEN_VARIABLE = "SKILLS_MCP_TOKEN"
+_TOKEN_VARIABLE = "MY_SKILLS_TOKEN"
 _NAME_IN_CONFIG = "skills"
 _PLATFORMS = {"darwin": "macOS", "linux": "Linux", "win32": "Windows"}
 
