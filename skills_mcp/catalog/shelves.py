@@ -2,14 +2,15 @@
 
 import threading
 import zlib
-from collections.abc import Callable, Iterator, KeysView, Sequence
+from collections.abc import Callable, Collection, Iterator, KeysView, Sequence
 from itertools import compress
 from typing import NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import anyio
 
-from skills_mcp.catalog.ids import Origin
+from skills_mcp.catalog.access.admission import Admitted
+from skills_mcp.catalog.ids import Origin, Served
 from skills_mcp.catalog.snapshot import Snapshot
 from skills_mcp.format.frontmatter.layout import split
 from skills_mcp.format.problems import SkillError
@@ -34,19 +35,41 @@ class _Stock(NamedTuple):
 
 _shelves_in_use: "WeakValueDictionary[_Stock, SourceShelf]" = WeakValueDictionary()
 _making_shelf = threading.Lock()
+_offered: WeakKeyDictionary[Admitted, bytes] = WeakKeyDictionary()
+"""Like `_Stock.chosen`, as far as it is the same for all views."""
 
 
-def shelves_of(snapshot: Snapshot, is_searched: Callable[[Origin], bool]) -> list["SourceShelf"]:
-    """Views that search the same skills of a source get the same shelf for it. This blocks."""
+def shelves_of(
+    snapshot: Snapshot, is_offered: Callable[[Served], bool], passed_over: Collection[Origin]
+) -> list["SourceShelf"]:
+    """Views that search the same skills of a source get the same shelf for it. This blocks.
+
+    `is_offered` is the same for all views. What one of them leaves out besides is `passed_over`.
+    """
     shelves = []
     for position, listing in enumerate(snapshot.listings):
-        origins = (Origin(position, entry.path, entry.name) for entry in listing.entries)
-        chosen = bytes(map(is_searched, origins))
-        if any(chosen):
-            shelves.append(
-                _shelf_for(_Stock(snapshot.sources[position], position, listing, chosen))
+        chosen = _offered_in(listing, snapshot.admitted[position], is_offered)
+        if any(origin.source == position for origin in passed_over):
+            chosen = bytes(
+                is_chosen and Origin(position, entry.path, entry.name) not in passed_over
+                for is_chosen, entry in zip(chosen, listing.entries, strict=True)
             )
+        if True in chosen:
+            stock = _Stock(snapshot.sources[position], position, listing, chosen)
+            shelves.append(_shelf_for(stock))
     return shelves
+
+
+def _offered_in(
+    listing: Listing, admitted: Admitted, is_offered: Callable[[Served], bool]
+) -> bytes:
+    offered = _offered.get(admitted)
+    if offered is None:
+        # A program's entry may not be hashable.
+        identities = {id(skill.entry) for skill in admitted.skills if is_offered(skill)}
+        offered = bytes(map(identities.__contains__, map(id, listing.entries)))
+        _offered[admitted] = offered
+    return offered
 
 
 def _shelf_for(stock: _Stock) -> "SourceShelf":

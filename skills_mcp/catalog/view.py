@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, KeysView, Mapping, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -334,10 +335,14 @@ class View:
 
     async def corpus(self) -> Corpus[SourceShelf]:
         if self._corpus is None:
-            shelves = await anyio.to_thread.run_sync(shelves_of, self.snapshot, self._is_searched)
+            shelves = await anyio.to_thread.run_sync(self._shelves)
             # Another request may have been quicker.
             self._corpus = self._corpus or Corpus(shelves, is_whole=not self.closed)
         return self._corpus
+
+    def _shelves(self) -> list[SourceShelf]:
+        passed_over = set(filterfalse(self._is_searched, self._selection.contested))
+        return shelves_of(self.snapshot, is_offered_to_model, passed_over)
 
     def _is_searched(self, origin: Origin) -> bool:
         """Copies count too, so that what a source has on its shelf hangs on no other source."""
