@@ -10,6 +10,7 @@ import anyio
 from skills_mcp.catalog.access.admission import Admission, Admitted
 from skills_mcp.catalog.access.real_places import RealPlaces
 from skills_mcp.catalog.access.rules import Rules, rules_of
+from skills_mcp.catalog.access.sieve import Sieve
 from skills_mcp.catalog.ids import Origin, Served
 from skills_mcp.catalog.roster import Lineup
 from skills_mcp.format import limits
@@ -81,9 +82,11 @@ class Snapshots:
 
         def admit_all() -> tuple[list[Admitted], list[list[Served]]]:
             admitted = []
+            sieves = {listing: Sieve(listing.entries) for listing in listings}
             for source, listing in enumerate(listings):
                 admission = Admission(source, self._rules[source], real_places)
-                admitted.append(admission.of(listing, self._admitted_in(before, source)))
+                earlier = self._admitted_in(before, source)
+                admitted.append(admission.of(listing, sieves[listing], earlier))
             return admitted, _twins(admitted)
 
         admitted, twins = await anyio.to_thread.run_sync(admit_all, abandon_on_cancel=True)

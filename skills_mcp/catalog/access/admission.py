@@ -8,6 +8,7 @@ from functools import cached_property
 from skills_mcp.catalog.access.globs import entry_for_folder
 from skills_mcp.catalog.access.real_places import RealPlaces
 from skills_mcp.catalog.access.rules import Rules
+from skills_mcp.catalog.access.sieve import Sieve
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.naming.stale import replacement_of
 from skills_mcp.format.names import is_skill_file
@@ -39,12 +40,12 @@ class Admission:
         self._rules = rules
         self._real_places = real_places
 
-    def of(self, listing: Listing, before: Admitted) -> Admitted:
+    def of(self, listing: Listing, sieve: Sieve, before: Admitted) -> Admitted:
         if self._rules.allow_all and not self._real_places.has_rules_for(self._source):
             skills = _served(self._source, listing.entries, before.skills)
             return Admitted(skills, self._with_ids(listing.unlisted))
 
-        entries = self._allowed(listing.entries)
+        entries = self._allowed(sieve)
         unlisted = list(filter(self._allows, listing.unlisted))
         # A skill that is left out stays so when its SKILL.md breaks or goes, as during a save.
         left_out = set(before.left_out)
@@ -63,18 +64,19 @@ class Admission:
         return [self._real_places.of_unreadable(self._source, entry) for entry in placeholders]
 
     def _allows(self, entry: Entry) -> bool:
-        if not self._rules.allow(entry):
-            return False
+        return self._rules.allow(entry) and self._allows_links_of(entry)
+
+    def _allows_links_of(self, entry: Entry) -> bool:
         return not entry.real_places or self._real_places.allow(self._source, entry)
 
-    def _allowed(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+    def _allowed(self, sieve: Sieve) -> Sequence[Entry]:
         """A stale copy goes with the skill that is excluded, and does not step into its place."""
-        allowed = []
+        allowed = list(filter(self._allows_links_of, self._rules.allowed_in(sieve)))
+        if not self._rules.excludes_some:
+            return allowed
         excluded: dict[str, list[Served]] = defaultdict(list)
-        for entry in entries:
-            if self._allows(entry):
-                allowed.append(entry)
-            elif not self._rules.allow_as_files(entry):
+        for entry in _namesakes(allowed, sieve.entries):
+            if not self._rules.allow_as_files(entry):
                 excluded[entry.name].append(Served(entry.name, self._source, entry))
 
         def is_stale(entry: Entry) -> bool:
@@ -82,6 +84,13 @@ class Admission:
             return replacement_of(skill, excluded[entry.name]) is not None
 
         return [entry for entry in allowed if entry.name not in excluded or not is_stale(entry)]
+
+
+def _namesakes(some: Sequence[Entry], entries: Sequence[Entry]) -> list[Entry]:
+    """The entries that are not among `some`, but have the name of one that is."""
+    names = {entry.name for entry in some}
+    identities = set(map(id, some))  # a program's entry may not be hashable
+    return [entry for entry in entries if entry.name in names and id(entry) not in identities]
 
 
 def _served(source: int, entries: Sequence[Entry], earlier: Sequence[Served]) -> list[Served]:

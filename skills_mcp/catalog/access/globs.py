@@ -32,6 +32,9 @@ class Root(NamedTuple):
     """The last of those, as far up as it takes to tell it from the other sources."""
 
 
+NOWHERE = Root("", folders=(), telling_folders=())
+
+
 def roots_of(labels: Sequence[str]) -> list[Root]:
     parts = [list(filter(None, _plain(label).split("/"))) for label in labels]
     distinct = set(map(tuple, parts))  # a team file may name one source several times
@@ -52,7 +55,7 @@ def entry_for_folder(path: str) -> Entry:
 
 
 class Subject:
-    """One skill as globs see it, for the length of one decision."""
+    """One skill as globs see it, for the length of one decision. The `Sieve` must see as much."""
 
     def __init__(self, entry: Entry, root: Root) -> None:
         self.entry = entry
@@ -84,7 +87,10 @@ class Glob:
         plain = _plain(text).removeprefix("./").removesuffix("/skill.md").rstrip("/")
         self._names_a_path = "/" in plain
         self._whole = _pattern([plain])
-        self._on_disk = _pattern(_absolute_forms(ordinary_spelling(text), start))
+        absolute_forms = _absolute_forms(ordinary_spelling(text), start)
+        self._on_disk = _pattern(absolute_forms)
+        self.forms = [plain, *absolute_forms]
+        """Each spelling in which it is matched."""
         self._folder: re.Pattern[str] | None = None
         folder, _, name = plain.partition("/")
         self._name = _pattern([name])

@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
 
-from skills_mcp.catalog.access.globs import Glob, Root, Subject, roots_of
+from skills_mcp.catalog.access.globs import NOWHERE, Glob, Root, Subject, roots_of
+from skills_mcp.catalog.access.sieve import Sieve
 from skills_mcp.catalog.roster import Globs, Lineup
 from skills_mcp.format.paths import join, relative_to
 from skills_mcp.format.text import fold
@@ -45,6 +47,11 @@ class Claim(NamedTuple):
         path = self._own_path(entry.path)
         return path is not None and self.rules.allow(structs.replace(entry, path=path))
 
+    def may_hold(self, sieve: Sieve) -> set[int]:
+        if self.way_to_it:
+            return sieve.near([self.way_to_it], NOWHERE)
+        return self.rules.may_include(sieve, self.way_from_it)
+
     def holds_folder(self, path: str) -> bool:
         return not self.rules.includes_some and self._own_path(path) is not None
 
@@ -77,6 +84,27 @@ class Rules:
         subject = Subject(entry, self.root)
         is_included = all(_any_matches(globs, subject) for globs in self._included)
         return is_included and not self._excludes(subject)
+
+    def allowed_in(self, sieve: Sieve) -> Iterator[Entry]:
+        """The entries that `allow` takes, in order. Each meets only the claims that may hold it."""
+        claims_near: dict[int, list[Claim]] = defaultdict(list)
+        for claim in self.claims:
+            for at in claim.may_hold(sieve):
+                claims_near[at].append(claim)
+        unclaimed = Rules(self.root, self.choices)
+        for at in sorted(self.may_include(sieve)):
+            rules = unclaimed
+            if at in claims_near:
+                rules = Rules(self.root, self.choices, claims_near[at])
+            if rules.allow(sieve.entries[at]):
+                yield sieve.entries[at]
+
+    def may_include(self, sieve: Sieve, way: str = "") -> set[int]:
+        """The positions of the entries that are included, and of some others."""
+        if not self._included:
+            return set(range(len(sieve.entries)))
+        forms = ([form for glob in globs for form in glob.forms] for globs in self._included)
+        return set.intersection(*(sieve.near(each, self.root, way) for each in forms))
 
     def allow_as_files(self, entry: Entry) -> bool:
         """Like `allow`, but only exclusion counts.
