@@ -7,9 +7,11 @@ Its last is mostly the kind of tool, as in `invoice-generator`, which unlike ski
 
 import heapq
 import re
+import sys
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from skills_mcp.catalog.ids import Served
 from skills_mcp.format import lazy
@@ -43,11 +45,28 @@ _CHINESE_RUN = lazy.pattern("(?:(?![的了和与或在是当时及并等为将�
 _KANA = lazy.pattern("[\u3041-\u30ff]")
 _DESCRIPTION_CHARS = 30
 
+_ALL_THAT_IS_READ = attrgetter("entry.name", "entry.typed_name", "entry.description")
+_MOST_REMEMBERED = 2000
+_remembered: dict[int, Sequence[str]] = {}
+"""Each mix of groups asks again after each change, and most changes are to instructions alone."""
 
-def topics(skills: Sequence[Served], room: int) -> list[str]:
+
+def topics(skills: Sequence[Served], room: int) -> Sequence[str]:
     """The best words, best first, that fit in `room` characters with `SEPARATOR` between."""
+    sample = skills[:: 1 + len(skills) // _MOST_SKILLS]
+    key = hash((room, *map(_ALL_THAT_IS_READ, sample)))
+    chosen = _remembered.get(key)
+    if chosen is None:
+        chosen = tuple(map(sys.intern, _choose(sample, room)))
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = chosen
+    return chosen
+
+
+def _choose(skills: Sequence[Served], room: int) -> list[str]:
     reach: dict[str, dict[int, float]] = defaultdict(dict)
-    for number, skill in enumerate(skills[:: 1 + len(skills) // _MOST_SKILLS]):
+    for number, skill in enumerate(skills):
         for word, weight in words_of(skill.entry).items():
             reach[word][number] = weight
 
