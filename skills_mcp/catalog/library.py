@@ -86,6 +86,7 @@ class Library:
         self._recent_views: deque[View] = deque(maxlen=_VIEWS_KEPT)
         self._publishing = anyio.Lock()
         self._making_view = anyio.Lock()
+        self._turn = anyio.Lock()
         self._changed = anyio.Event()
 
     def _take_lineup(self, snapshots: Snapshots) -> None:
@@ -132,6 +133,14 @@ class Library:
 
     def next_change(self) -> anyio.Event:
         return self._changed
+
+    async def take_turn(self) -> None:
+        """Callers go on one at a time, and requests are answered in between.
+
+        A change wakes all who wait for it at once, and each may then make a view and its lists.
+        """
+        async with self._turn:
+            await anyio.lowlevel.checkpoint()
 
     async def refresh(self, *, after_miss: bool = False) -> None:
         """List again, now, those sources where that is quick.

@@ -125,6 +125,7 @@ async def publish_changes(
             await announce_change(changes)
         before = shown
         await next_change.wait()
+        await library.take_turn()
 
 
 async def announce_change(changes: SubscriptionBus) -> None:
