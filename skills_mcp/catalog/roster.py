@@ -29,6 +29,7 @@ class Terms(NamedTuple):
     globs: Globs = Globs()
     groups: frozenset[str] = frozenset()
     """If there are none, it is for everyone who may connect."""
+    is_reviewed: bool = False
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,7 @@ class TeamRoster(Roster):
                 now_open[opening] = self._open.get(opening) or _opened(file, block, refresh)
             sources.append(now_open[opening])
             own = Globs(block.include, block.exclude, file.folder)
-            terms.append(Terms(own, frozenset(block.groups)))
+            terms.append(Terms(own, frozenset(block.groups), block.review))
         lineup = Lineup(
             sources=(*self._before, *sources, *self._after),
             terms=(*[Terms()] * len(self._before), *terms, *[Terms()] * len(self._after)),

@@ -241,6 +241,18 @@ async def test_two_blocks_share_one_entry(any_team):
         assert list(library.view(library.local_viewer).by_id) == ["a", "b"]
 
 
+async def test_block_without_review_does_not_serve_what_a_reviewed_one_singles_out(any_team):
+    blocks = [{"review": False}, {"include": ["a"]}]
+    assert "also a source without review" in await aside(any_team.start, *blocks)
+    change_a(any_team)
+    async with any_team.session() as session:
+        assert ids(session) == ["a", "b", "c"]
+        assert (await text_of(session)).startswith("First.")
+    any_team.lock.unlink()
+    async with any_team.session() as session:
+        assert ids(session) == ["b", "c"]
+
+
 async def test_another_from_has_no_locked_version(team):
     await aside(team.start)
     team.site.pages["/other.zip"] = team.site.pages["/skills.zip"]

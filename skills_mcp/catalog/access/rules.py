@@ -10,7 +10,7 @@ from msgspec import structs
 
 from skills_mcp.catalog.access.globs import NOWHERE, Glob, Root, Subject, roots_of
 from skills_mcp.catalog.access.sieve import Sieve
-from skills_mcp.catalog.roster import Globs, Lineup
+from skills_mcp.catalog.roster import Globs, Lineup, Terms
 from skills_mcp.format.paths import join, relative_to
 from skills_mcp.format.text import fold
 from skills_mcp.sources.source import Entry
@@ -33,7 +33,7 @@ class Choice(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """What a source with groups serves from the same place as a source that is for everyone.
+    """What a source with groups or review serves from the same place as one for everyone.
 
     Of the two ways between their roots, one at least is empty.
     """
@@ -140,13 +140,15 @@ def rules_of(lineup: Lineup) -> tuple[Rules, ...]:
     common = [Choice.of(globs) for globs in lineup.common]
     own = [Choice.of(terms.globs) for terms in lineup.terms]
     roots = roots_of(labels)
-    with_groups = [source for source, terms in enumerate(lineup.terms) if terms.groups]
-    addresses = [fold(address_of(label)) for label in labels] if with_groups else []
+    guarded = [at for at, terms in enumerate(lineup.terms) if terms.groups or terms.is_reviewed]
+    addresses = [fold(address_of(label)) for label in labels] if guarded else []
 
     all_rules = []
     for source, terms in enumerate(lineup.terms):
         claims = []
-        for other in () if terms.groups else with_groups:
+        for other in guarded:
+            if not _gives_way(terms, lineup.terms[other]):
+                continue
             claim = _claim(Rules(roots[other], [own[other]]), addresses[other], addresses[source])
             if claim:
                 claims.append(claim)
@@ -154,8 +156,15 @@ def rules_of(lineup: Lineup) -> tuple[Rules, ...]:
     return tuple(all_rules)
 
 
+def _gives_way(terms: Terms, other: Terms) -> bool:
+    """A source for everyone must not undo another's groups, or its review."""
+    if terms.groups:
+        return False
+    return bool(other.groups) or (other.is_reviewed and not terms.is_reviewed)
+
+
 def _claim(rules: Rules, address: str, open_address: str) -> Claim | None:
-    """A source with groups keeps what it singles out, by a deeper folder or by `include`.
+    """A guarded source keeps what it singles out, by a deeper folder or by `include`.
 
     It keeps all of a deeper folder, or to give the group less would give everyone more.
     One that takes all that the open source has, and more, claims nothing: it is the members' larger

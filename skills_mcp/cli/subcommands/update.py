@@ -2,17 +2,19 @@ import gc
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import anyio
 import click
 
+from skills_mcp.catalog.access.rules import address_of
 from skills_mcp.cli import output
 from skills_mcp.cli.reading import short_path
 from skills_mcp.format.text import fold, quoted
 from skills_mcp.sources.fetched.fixed import FixedRemote
 from skills_mcp.sources.fetched.refreshing import cause_of
+from skills_mcp.sources.specs import remote_at
 from skills_mcp.sources.spellings import is_team_file
 from skills_mcp.team.file import SourceBlock, TeamFile, read_team_file
 from skills_mcp.team.lineup import token_of
@@ -96,6 +98,8 @@ class _Update:
         name = source.name
         block = source.blocks[0]
         remote = fixed_remote(block, self._path, token_of(block))
+        for label in _unreviewed_at(remote.label, self._team):
+            output.warn(f"{label} is also a source without review, which follows its upstream.")
         earlier_name = self._earlier_name_of(name)
         old = self._old.get(earlier_name)
         try:
@@ -170,6 +174,19 @@ def _reviewed_in(team: TeamFile) -> list[_Reviewed]:
                 )
             blocks.append(block)
     return list(by_name.values())
+
+
+def _unreviewed_at(label: str, team: TeamFile) -> list[str]:
+    """The labels of the sources without review that are at, above or below this one's place."""
+    place = PurePosixPath(fold(address_of(label)))
+    labels = set()
+    for block in team.sources:
+        if not block.review and not block.written_as:
+            other_label = remote_at(block.spec, token="").label
+            other = PurePosixPath(fold(address_of(other_label)))
+            if other.is_relative_to(place) or place.is_relative_to(other):
+                labels.add(other_label)
+    return sorted(labels)
 
 
 def _named(sources: list[_Reviewed], names: Sequence[str]) -> list[_Reviewed]:
