@@ -202,6 +202,14 @@ def test_sources_are_updated_by_name_and_one_that_fails_keeps_its_entry(team):
     assert locked() == [archive]
 
 
+@pytest.mark.parametrize("fault", [{"token-env": "NOT_SET"}, {"from": "github:nothing"}])
+def test_source_that_cannot_be_opened_does_not_undo_what_was_accepted(team, fault):
+    team.publish()
+    team.write({}, fault)
+    assert "Cannot review" in team.update("--yes", status=1)
+    assert list(json.loads(team.lock.read_bytes())["sources"]) == [team.spec]
+
+
 def test_passing_fault_is_not_locked_as_a_removal(team_of):
     team = team_of("index-0.2")
     team.start()

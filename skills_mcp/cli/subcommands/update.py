@@ -97,8 +97,13 @@ class _Update:
     def _review_source(self, source: _Reviewed) -> None:
         name = source.name
         block = source.blocks[0]
-        remote = fixed_remote(block, self._path, token_of(block))
-        for label in _unreviewed_at(remote.label, self._team):
+        try:
+            remote = fixed_remote(block, self._path, token_of(block))
+            unreviewed = _unreviewed_at(remote.label, self._team)
+        except ValueError as error:
+            self._give_up(name, str(error))
+            return
+        for label in unreviewed:
             output.warn(f"{label} is also a source without review, which follows its upstream.")
         earlier_name = self._earlier_name_of(name)
         old = self._old.get(earlier_name)
@@ -106,8 +111,7 @@ class _Update:
             with output.progress("Fetching"):
                 proposal = anyio.run(propose, remote, source.blocks, old, earlier_name == name)
         except FAULTS as error:
-            output.warn(f"Cannot review {name}, so its lock stays as it is: {cause_of(error)}")
-            self.is_left_waiting = True
+            self._give_up(name, cause_of(error))
             return
 
         self._remotes[name] = remote
@@ -121,6 +125,11 @@ class _Update:
         if self._agrees("Serve this version?"):
             self._new.pop(earlier_name, None)
             self._new[name] = proposal.new
+
+    def _give_up(self, name: str, why: str) -> None:
+        """The other sources are still reviewed, and what was accepted of them is saved."""
+        output.warn(f"Cannot review {name}, so its lock stays as it is: {why}")
+        self.is_left_waiting = True
 
     def _earlier_name_of(self, name: str) -> str:
         """After a move to another tag, the changes are shown from the tag before."""
