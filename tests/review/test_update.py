@@ -1,5 +1,6 @@
 """What `update` shows, when it asks, and what it writes."""
 
+import difflib
 import json
 import os
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 
 import pytest
 
-from skills_mcp.team.review import lock
+from skills_mcp.team.review import diff, lock
 from tests.harness import (
     PATIENCE,
     PNG,
@@ -161,6 +162,17 @@ def test_upstreams_text_stays_text_and_none_is_left_out(team):
     assert f"+{long_line}\n" in shown
     assert "+Wide text." in shown
     assert "+Named." in shown
+
+
+def test_diff_is_difflibs_until_that_would_take_long_and_then_still_has_every_change(monkeypatch):
+    old = [f"{row},old\n" for row in range(100)]
+    new = [f"{row},new\n" if row % 10 == 0 else line for row, line in enumerate(old)]
+    for before, after in ((old, new), ([], old[:1]), (old[:1], []), (old, old[5:])):
+        expected = [line.rstrip("\n") for line in difflib.unified_diff(before, after)]
+        assert list(diff.unified("".join(before), "".join(after))) == expected[2:]
+    monkeypatch.setattr(diff, "_MOST_LINES_SEARCHED", 200)
+    shown = list(diff.unified("".join(old), "".join(new)))
+    assert {f"+{row},new" for row in range(0, 100, 10)} | {"-95,old", "+95,old"} <= set(shown)
 
 
 def test_lock_is_the_same_on_any_machine_and_holds_no_secret_or_path(team_of, monkeypatch):

@@ -1,6 +1,5 @@
 """A proposal for a person to read: the whole diff, and then the facts. It judges nothing."""
 
-import difflib
 import enum
 import re
 from collections import defaultdict
@@ -14,12 +13,12 @@ from skills_mcp.format.names import SKILL_FILE, is_skill_file
 from skills_mcp.format.problems import Unreadable
 from skills_mcp.format.text import count, decode
 from skills_mcp.format.withheld import why_content_is_withheld
+from skills_mcp.team.review import diff
 from skills_mcp.team.review.proposal import FileChange, Proposal
 from skills_mcp.team.review.showing import shown
 from skills_mcp.team.review.survey import in_source
 
 _URL = re.compile(r"""\b[a-z][a-z0-9+]{1,15}://[^\s<>"'`)\]]+""", re.IGNORECASE)
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # str.splitlines would also end one at \r or \f
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -115,13 +114,7 @@ def _diff_of_file(change: FileChange) -> Iterator[str]:
     if new == old:
         yield "Only its encoding has changed." if new else "It is empty."
         return
-    lines = difflib.unified_diff(_LINE.findall(old), _LINE.findall(new))
-    for number, line in enumerate(lines):
-        if number < 2:  # the names of the files
-            continue
-        yield line.removesuffix("\n")
-        if not line.endswith("\n"):
-            yield "\\ No newline at end of file"
+    yield from diff.unified(old, new)
 
 
 def _facts_of_file(place: str, change: FileChange) -> Iterator[tuple[_Fact, str]]:
