@@ -60,6 +60,20 @@ async def test_cookie_holds_on_any_replica_that_still_has_its_token(root):
             assert reply.status_code == status
 
 
+@pytest.mark.parametrize(("link_key", "status"), [(None, 401), ("sixteen letters.", 200)])
+async def test_team_file_is_not_enough_to_open_a_cookie(tmp_path, monkeypatch, link_key, status):
+    skill(tmp_path, "all/a")
+    team = team_file(tmp_path, {"from": "all"}, tokens={"ada": []})
+    host = {"host": "localhost"}
+    async with served(team, link_key=link_key) as server:
+        headers = host | cookie_of(await server.http.post("/", data={"token": "ada"}, headers=host))
+    async with served(team, link_key=link_key) as restarted:
+        assert (await restarted.http.get("/", headers=headers)).status_code == 200
+    monkeypatch.setenv("SKILLS_MCP_CACHE_DIR", str(tmp_path / "another machine"))
+    async with served(team, link_key=link_key) as elsewhere:
+        assert (await elsewhere.http.get("/", headers=headers)).status_code == status
+
+
 async def test_signing_in_leads_nowhere_else(root):
     async with served(root, **TOKEN) as server:
         for query in ("next=//example.com", "//example.com", "skill=%0d%0aLocation:x"):

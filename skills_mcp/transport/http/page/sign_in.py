@@ -26,6 +26,7 @@ class SignIn:
         self._roster = roster
         self._guarded = guarded
         self._network = network
+        self._cookies = cookies.Cookies(network, roster)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -37,18 +38,11 @@ class SignIn:
         if reply:
             await reply(scope, receive, send)
 
-    def _digests(self) -> list[bytes]:
-        """Of the tokens that the form takes, as they are now."""
-        digests = list(map(bytes.fromhex, self._roster.tokens))
-        if self._network.token:
-            digests.append(cookies.digest_of(self._network.token))
-        return digests
-
     async def _show(self, request: Request, send: Send) -> Response | None:
         """None, if the guard let the request in and the reply has been sent."""
         scope = request.scope
         cookie = request.cookies.get(_cookie_name(request), "")
-        token = cookies.token_in(cookie, self._digests())
+        token = self._cookies.token_in(cookie)
         if token:
             scope = _with_token(scope, token)
             scope[html.SIGNED_IN] = True
@@ -76,8 +70,9 @@ class SignIn:
         # Back to what was asked for. It is only a query, so it cannot lead to another site.
         query = urlencode(request.query_params.multi_items(), safe="/")
         reply = html.redirect(f"./?{query}".removesuffix("?"))
-        if cookies.digest_of(token) in self._digests():  # an issuer's token gets no cookie
-            self._set_cookie(request, reply, cookies.sealed(token), cookies.LIFE_SECONDS)
+        cookie = self._cookies.sealed(token)
+        if cookie:
+            self._set_cookie(request, reply, cookie, cookies.LIFE_SECONDS)
         return reply
 
     async def _pass_guard(self, scope: Scope, send: Send) -> Message | None:
@@ -101,7 +96,7 @@ class SignIn:
             "sign_in.html",
             refusal["status"],
             uses_oauth=self._network.oauth is not None,
-            has_form=bool(self._digests()) or self._network.oauth is None,
+            has_form=bool(self._roster.tokens) or self._network.oauth is None,
             has_bearer=has_bearer,
             form_was_refused=request.method == "POST",
         )
