@@ -267,4 +267,5 @@ async def test_every_link_of_a_varied_library_opens_also_through_another_server(
                     seen |= links
             assert {"?skill=plain&file=100%25.txt", "?skill=plain&image=logo.png"} <= seen
         shown = words_of(await second.http.get("/?skill=plain"))
-        assert re.search(f"mcp\\+{first.url}/mcp.*digest [0-9a-f]+", shown)
+        assert re.search(r"Source127\.0\.0\.1 .*digest [0-9a-f]+", shown)
+        assert first.url not in shown

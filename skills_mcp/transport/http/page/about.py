@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import anyio
 
+from skills_mcp.catalog.access.rules import address_of
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.audit.one_skill import audit
 from skills_mcp.catalog.open_skill.door import OpenSkill
@@ -74,7 +75,9 @@ def _as_text(value: Value) -> str:
 
 
 def _source_shown(label: str, viewer: Viewer) -> str:
-    """A label has no credentials, but it may be a path, or the `file:` URL of one."""
-    if viewer.is_local or (is_remote(label) and "file:" not in label):
+    """Others get only a remote's host. Its URL may open all of it, past groups and exclusions."""
+    if viewer.is_local:
         return label
+    if is_remote(label) and "file:" not in label:
+        return address_of(label).partition("/")[0]
     return "This server"
