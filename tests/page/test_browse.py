@@ -58,5 +58,11 @@ def test_team_file_is_shown_as_a_member_has_it_and_left_alone(tmp_path):
     team = team_file(tmp_path, *sources, tokens={"ada": []}, usage="u.db", journal="j.jsonl")
     command = [*PROGRAM, "browse", team, "--as", "sales", "--no-open"]
     with Process(command, stdout=subprocess.PIPE) as process:
-        assert listed(httpx2.get(link_of(process), verify=False, timeout=30)) == ["sales-report"]
+        link = link_of(process)
+        first = httpx2.get(link, verify=False, timeout=30)
+        assert (listed(first), "?usage" in first.text) == (["sales-report"], False)
+        sources[0]["groups"].append("sales")
+        team_file(tmp_path, *sources, tokens={"ada": []}, usage="u.db", journal="j.jsonl")
+        edited = httpx2.get(link, verify=False, timeout=30)
+        assert listed(edited) == ["finance-report", "sales-report"]
     assert {path.name for path in tmp_path.iterdir()} == {"finance", "sales", "team.toml"}

@@ -5,18 +5,16 @@ do: a browser sends it to every port of the host, and so to another user's serve
 """
 
 import hmac
-import os
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from skills_mcp.catalog.access.viewer import Viewer
-from skills_mcp.catalog.library import open_library
+from skills_mcp.catalog.library import Library, open_library
 from skills_mcp.catalog.roster import Roster
 from skills_mcp.transport.http.budget import ReplyBudget
 from skills_mcp.transport.http.page.endpoint import PageEndpoint
@@ -35,13 +33,15 @@ class BrowsingApp:
     def __init__(self, roster: Roster, groups: Sequence[str], arguments: str) -> None:
         self.network = Network(port=0, token=None, link_key=None)
         self.path = f"/{secrets.token_urlsafe(16)}/"
-        self._roster = _for_browsing(roster)
+        self._roster = roster
         self._groups = groups
         self._arguments = arguments
+        self._library: Library
         self._endpoint: PageEndpoint
         route = PageRoute(self.path, self._respond, methods=["GET"])
         budget = ReplyBudget(self.network.client_seconds)
-        self._router = GuardedRouter([route], self.network, self._roster, budget, self.lifespan)
+        without_tokens = Roster(roster.lineup)  # a team file's are for its server
+        self._router = GuardedRouter([route], self.network, without_tokens, budget, self.lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if hmac.compare_digest(scope["raw_path"], self.path.encode()):
@@ -51,28 +51,20 @@ class BrowsingApp:
         await refusal(scope, receive, send)
 
     async def _respond(self, request: Request) -> Response:
+        await self._library.follow_roster()
         return await self._endpoint.respond(request)
+
+    def _viewer_of(self, request: Request) -> Viewer:
+        if self._groups:
+            return self._library.local_viewer.in_groups(self._groups)
+        return self._library.local_viewer
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         async with open_library(self._roster, patience=_WAIT_SECONDS, records=False) as library:
-
-            def viewer_of(request: Request) -> Viewer:
-                if self._groups:
-                    return library.local_viewer.in_groups(self._groups)
-                return library.local_viewer
-
-            self._endpoint = PageEndpoint(library, viewer_of, self.network, self._arguments)
+            self._library = library
+            self._endpoint = PageEndpoint(library, self._viewer_of, self.network, self._arguments)
             yield
 
     async def drain(self, seconds: float) -> None:
         """Nothing is lost with a page that was being made."""
-
-
-def _for_browsing(roster: Roster) -> Roster:
-    """A team file's tokens and journal are its server's. Its counts are shown if they are here."""
-    usage = roster.lineup.options.usage
-    if usage and not os.access(usage, os.R_OK | os.W_OK):
-        usage = None
-    options = replace(roster.lineup.options, journal=None, usage=usage)
-    return Roster(replace(roster.lineup, options=options))
