@@ -39,7 +39,7 @@ class Claim(NamedTuple):
     """
 
     rules: "Rules"
-    """They allow what is claimed, by its path in the source with groups."""
+    """They allow what is claimed, by its path in the source that claims it."""
     way_to_it: str = ""
     way_from_it: str = ""
 
