@@ -14,6 +14,7 @@ from skills_mcp.catalog import memory
 from skills_mcp.catalog.library import open_library
 from skills_mcp.catalog.open_skill.door import OpenSkill
 from skills_mcp.catalog.session.downloading import Downloads, Linker, linker
+from skills_mcp.catalog.session.installing import Installables
 from skills_mcp.sources.folder import disks, opening
 from skills_mcp.team.opening import open_roster
 from tests.harness import (
@@ -200,6 +201,8 @@ QUESTIONS = [
     lambda session: session.load("sharer"),
     lambda session: session.load("linked"),
     lambda session: session.load("bare"),
+    lambda session: session.for_host.surroundings("sharer"),
+    lambda session: session.for_host.surroundings("plan"),
 ]
 
 
@@ -219,7 +222,11 @@ async def test_replies_are_those_of_a_server_that_remembers_nothing(tmp_path, op
         plain.sources[0].notes_its_looks = False
         remembering = Session(library, library.local_viewer)
         forgetting = Session(plain, plain.local_viewer)
+        installables = {remembering: Installables(library), forgetting: Installables(plain)}
         recalled = 0
+
+        async def well_known_index(session):
+            return [listed async for listed in installables[session].each(session.viewer)]
 
         async def change_and_compare(change):
             nonlocal recalled
@@ -227,7 +234,7 @@ async def test_replies_are_those_of_a_server_that_remembers_nothing(tmp_path, op
                 change(root)
             if chance.random() < 0.9:
                 settle()
-            for question in QUESTIONS:
+            for question in [*QUESTIONS, well_known_index]:
                 opened.clear()
                 reply = await reply_to(question, remembering)
                 recalled += not opened and not isinstance(reply, tuple)
@@ -251,6 +258,23 @@ async def test_each_kind_of_reply_is_made_once_and_each_load_is_still_logged(roo
                 await question(session)
     assert len(opened) == 4  # a list has the same manifests
     assert caplog.messages.count("Loaded plan") == 6
+
+
+async def test_well_known_index_is_made_once_and_follows_an_unseen_edit(root, opened):
+    notes = skill(root, "plan", files={"notes.md": "Go north."}) / "notes.md"
+    async with unwatched(root) as library:
+        installables = Installables(library)
+
+        async def digests():
+            return [listed.sha256 async for listed in installables.each(library.remote_viewer)]
+
+        await installables.one(library.remote_viewer, "plan")  # so that the index reads no file
+        first = await digests()
+        opened.clear()
+        assert await digests() == first
+        assert not opened
+        edit_unseen(notes, b"north", b"south")
+        assert await digests() != first
 
 
 async def test_nothing_is_given_to_another_viewer_or_purpose(root, tmp_path):

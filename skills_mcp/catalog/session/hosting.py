@@ -46,6 +46,11 @@ class _Resource(NamedTuple):
     data: bytes
 
 
+class _Around(NamedTuple):
+    surroundings: Surroundings | None
+    """Most skills have none, which is as dear to find out."""
+
+
 class Hosting:
     """The host's side of one session. What it fetches is not taken to have reached the model."""
 
@@ -118,11 +123,17 @@ class Hosting:
 
     async def surroundings(self, skill_id: str) -> Surroundings | None:
         view = await self._anchor.view()
+        known: _Around | None = self._remembered.recall(view, skill_id, _Around)
+        if known:
+            return known.surroundings
         try:
-            skill = await self._off_the_record.open(view, skill_id, Purpose.HOST)
-            surroundings = await surroundings_of(skill, self._library.digests)
+            with Looks() as looks:
+                skill = await self._off_the_record.open(view, skill_id, Purpose.HOST)
+                surroundings = await surroundings_of(skill, self._library.digests)
         except SkillError:
             return None  # it has gone since its manifest was made, as its first read will tell
+        size = len(repr(surroundings))
+        self._remembered.keep(skill, _Around, _Around(surroundings), size, looks)
         await anyio.lowlevel.checkpoint()  # local reads never yield by themselves
         return surroundings
 

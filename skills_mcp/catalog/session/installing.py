@@ -1,6 +1,7 @@
 """The library as an installer sees it: what the well-known index lists, and those archives."""
 
 import logging
+import sys
 from collections.abc import AsyncIterator, Iterable
 from typing import NamedTuple
 
@@ -12,20 +13,31 @@ from skills_mcp.catalog.download.contents import Contents, alone
 from skills_mcp.catalog.download.summaries import Summaries
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
+from skills_mcp.catalog.memory import Remembered
 from skills_mcp.catalog.open_skill.door import NO_TAPE, Purpose
 from skills_mcp.catalog.session.anchor import Anchor
 from skills_mcp.catalog.session.hosting import report_left_out
 from skills_mcp.catalog.session.opener import Opener
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.problems import SkillError
-from skills_mcp.format.skill import Skill
+from skills_mcp.sources.folder.looks import Looks
 
 log = logging.getLogger(__name__)
 
+_RECALLED_AT_ONCE = 50
+
+
+class Listed(NamedTuple):
+    """What the index says of a skill."""
+
+    id: str
+    name: str
+    description: str
+    sha256: str
+
 
 class Installable(NamedTuple):
-    id: str
-    fields: Skill
+    listed: Listed
     contents: Contents
     summary: Summary
 
@@ -41,19 +53,28 @@ class Installables:
         """Raises `SkillError`."""
         return await self._installable(Anchor(self._library, viewer), skill_id)
 
-    async def each(self, viewer: Viewer) -> AsyncIterator[Installable]:
+    async def each(self, viewer: Viewer) -> AsyncIterator[Listed]:
         """Without the skills that can have no archive."""
         await self._library.refresh()
         anchor = Anchor(self._library, viewer)
-        view = await anchor.view()
-        for skill in _one_for_each_name(view.for_model):
-            await anyio.lowlevel.checkpoint()  # local reads never yield by themselves
+        remembered = self._library.memory.of(viewer)
+        skills = _one_for_each_name((await anchor.view()).for_model)
+        for number, skill in enumerate(skills):
+            listed: Listed | None = remembered.recall(await anchor.view(), skill.id, Listed)
+            if listed is None or number % _RECALLED_AT_ONCE == 0:
+                await anyio.lowlevel.checkpoint()  # local reads never yield by themselves
             try:
-                installable = await self._installable(anchor, skill.id)
+                listed = listed or await self._listed(anchor, skill.id, remembered)
             except SkillError as refusal:
                 report_left_out(log, skill.id, "the well-known index", str(refusal))
                 continue
-            yield installable
+            yield listed
+
+    async def _listed(self, anchor: Anchor, skill_id: str, remembered: Remembered) -> Listed:
+        with Looks() as looks:
+            listed, contents, _ = await self._installable(anchor, skill_id)
+        remembered.keep(contents.skill, Listed, listed, sys.getsizeof(listed.description), looks)
+        return listed
 
     async def _installable(self, anchor: Anchor, skill_id: str) -> Installable:
         opener = Opener(self._library, anchor, NO_TAPE)
@@ -63,7 +84,9 @@ class Installables:
         skill_file = await skill.off_the_record(Purpose.HOST).read(SKILL_FILE)
         contents = await alone(skill, skill_file)
         fields = (await skill.skill_file()).skill
-        return Installable(skill.id, fields, contents, await self.summaries.of(contents))
+        summary = await self.summaries.of(contents)
+        listed = Listed(skill.id, fields.name, fields.description, summary.sha256)
+        return Installable(listed, contents, summary)
 
 
 def _one_for_each_name(skills: Iterable[Served]) -> Iterable[Served]:

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from skills_mcp.catalog.library import Library
-from skills_mcp.catalog.session.installing import Installable, Installables
+from skills_mcp.catalog.session.installing import Installable, Installables, Listed
 from skills_mcp.format import limits
 from skills_mcp.format.problems import SkillError
 from skills_mcp.format.text import shorten
@@ -47,7 +47,7 @@ class WellKnownEndpoints:
             return no_archive(refusal)
         own_path = INDEX_OF_ONE_PATH.replace("{skill_id:path}", request.path_params["skill_id"])
         to_the_root = "../" * (own_path.count("/") - 1)
-        return _index([_entry(skill, to_the_root + _FOLDER)])
+        return _index([_entry(skill.listed, to_the_root + _FOLDER)])
 
     async def archive(self, request: Request) -> ASGIApp:
         try:
@@ -62,17 +62,17 @@ class WellKnownEndpoints:
         return await self._installables.one(viewer, request.path_params["skill_id"])
 
 
-def _entry(skill: Installable, folder: str) -> dict[str, str]:
+def _entry(skill: Listed, folder: str) -> dict[str, str]:
     # The skills CLI counts in UTF-16, where an emoji is two.
-    description = skill.fields.description
+    description = skill.description
     doubled = len(description.encode("utf-16-le")) // 2 - len(description)
     room = max(limits.DESCRIPTION_CHARS - doubled, limits.DESCRIPTION_CHARS // 2)
     return {
-        "name": skill.fields.name,
+        "name": skill.name,
         "description": shorten(description, room),
         "type": "archive",
         "url": f"{folder}{quote(skill.id)}.tar.gz",
-        "digest": f"sha256:{skill.summary.sha256}",
+        "digest": f"sha256:{skill.sha256}",
     }
 
 
