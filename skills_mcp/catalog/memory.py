@@ -20,13 +20,20 @@ from skills_mcp.sources.folder.looks import Look, Looks, still_hold
 _MOST_BYTES = 48 * limits.MIB
 _LARGEST_BYTES = 128 * limits.KIB
 """A larger file waits for room before it is read, and more looks would hold up other requests."""
-_BYTES_A_LOOK = 240
+_BYTES_A_LOOK = 280
+_BYTES_A_SHARED_LOOK = 8
 _BYTES_A_REPLY = 400
 
 
 class _Kept(Struct, gc=False):
     reply: Any
     looks: tuple[Look, ...]
+
+
+class _InView(Struct):
+    replies: dict[Hashable, _Kept] = {}
+    looks: dict[Look, Look] = {}
+    """Each is held once. A skill's replies share most, and all skills those at folders above."""
 
 
 class Memory:
@@ -55,17 +62,19 @@ class Remembered:
     def __init__(self, memory: Memory | None) -> None:
         """With no `memory`, it keeps nothing."""
         self._memory = memory
-        self._by_view: WeakKeyDictionary[View, dict[Hashable, _Kept]] = WeakKeyDictionary()
+        self._by_view: WeakKeyDictionary[View, _InView] = WeakKeyDictionary()
 
     def recall(self, view: View, skill_id: str, question: Hashable) -> Any:
         """The reply, or None if it has to be made."""
-        in_view = self._by_view.get(view, {})
-        kept = in_view.get((skill_id, question))
+        in_view = self._by_view.get(view)
+        if in_view is None:
+            return None
+        kept = in_view.replies.get((skill_id, question))
         if kept is None:
             return None
         if still_hold(kept.looks):
             return kept.reply
-        del in_view[skill_id, question]
+        del in_view.replies[skill_id, question]
         return None
 
     def keep(
@@ -76,11 +85,18 @@ class Remembered:
             return
         if not skill.view.source_of(skill.served).notes_its_looks:
             return
-        size += _BYTES_A_REPLY + _BYTES_A_LOOK * len(looks.made)
-        if size <= _LARGEST_BYTES:
-            self._memory.make_room(size)
-            in_view = self._by_view.setdefault(skill.view, {})
-            in_view[skill.id, question] = _Kept(reply, tuple(looks.made))
+        size += _BYTES_A_REPLY
+        if size + _BYTES_A_LOOK * len(looks.made) > _LARGEST_BYTES:
+            return
+        held = self._in(skill.view).looks
+        size += sum(_BYTES_A_SHARED_LOOK if one in held else _BYTES_A_LOOK for one in looks.made)
+        self._memory.make_room(size)
+        in_view = self._in(skill.view)  # a new one, if all was forgotten to make room
+        shared = tuple(map(in_view.looks.setdefault, looks.made, looks.made))
+        in_view.replies[skill.id, question] = _Kept(reply, shared)
+
+    def _in(self, view: View) -> _InView:
+        return self._by_view.setdefault(view, _InView())
 
     def forget_all(self) -> None:
         self._by_view.clear()
