@@ -10,11 +10,13 @@ from mcp.types import INTERNAL_ERROR, INVALID_PARAMS
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from skills_mcp.catalog.session.session import Session
+from skills_mcp.catalog.session.tally import uncounted
 from skills_mcp.catalog.text.wording import SCHEME
 from skills_mcp.format.paths import Escapes
 from skills_mcp.format.problems import NotFound, SkillError
 from skills_mcp.format.text import quoted, shorten
 from skills_mcp.sources.faults import SourceFailed
+from skills_mcp.sources.published.publisher import NO_USE
 
 P = TypeVar("P")
 Context = ServerRequestContext[Any, Any]
@@ -37,7 +39,11 @@ def bind(
     async def handle(ctx: Context, params: P) -> Result:
         session = session_of(ctx)
         try:
-            result = await handler(session, params)
+            if ctx.meta and NO_USE in ctx.meta:
+                with uncounted():
+                    result = await handler(session, params)
+            else:
+                result = await handler(session, params)
         except SkillError as refusal:
             raise _error_for(ctx, refusal) from None
         if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:

@@ -14,7 +14,6 @@ from skills_mcp.catalog.text.wording import uri
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.text import exact_text
 from skills_mcp.protocol.handlers import LIST_PAGE, Result, address_of, paged
-from skills_mcp.sources.published.publisher import NO_USE
 
 TEMPLATE = {
     "uriTemplate": "skill://{+name}/{+path}",
@@ -54,8 +53,7 @@ async def read_resource(session: Session, params: ReadResourceRequestParams) -> 
         data = await session.for_host.shared_file(skill_id, address)
     else:
         address = address_of(params.uri)
-        is_for_copy = NO_USE in (params.meta or {})
-        data = await session.for_host.resource(address, is_for_copy=is_for_copy)
+        data = await session.for_host.resource(address)
     content = {"uri": params.uri}
     text = exact_text(data)
     if text is None:

@@ -5,12 +5,10 @@ import base64
 from mcp.types import CallToolRequestParams, PaginatedRequestParams
 
 from skills_mcp.catalog.session.session import Session
-from skills_mcp.catalog.session.tally import uncounted
 from skills_mcp.catalog.text.paging import Reply, refuse_cursor
 from skills_mcp.catalog.text.tools import UnknownTool
 from skills_mcp.format.problems import SkillError
 from skills_mcp.protocol.handlers import Result
-from skills_mcp.sources.published.publisher import NO_USE
 
 
 async def list_tools(session: Session, params: PaginatedRequestParams) -> Result:
@@ -19,13 +17,6 @@ async def list_tools(session: Session, params: PaginatedRequestParams) -> Result
 
 
 async def call_tool(session: Session, params: CallToolRequestParams) -> Result:
-    if params.meta and NO_USE in params.meta:
-        with uncounted():
-            return await _result_of(session, params)
-    return await _result_of(session, params)
-
-
-async def _result_of(session: Session, params: CallToolRequestParams) -> Result:
     """A refusal is a result, so that the model reads it and can try again."""
     try:
         reply = await session.call(params.name, params.arguments)

@@ -9,6 +9,7 @@ import pytest
 
 from skills_mcp import Options, Session, open_session
 from skills_mcp.catalog.session.session import SharedSessions
+from skills_mcp.sources.published.publisher import NO_USE
 from skills_mcp.usage import counter
 from tests.harness import (
     connect,
@@ -20,6 +21,7 @@ from tests.harness import (
     skill,
     tool_text,
 )
+from tests.transport.in_process import served
 from tests.usage.reports import in_vain, loads, report, usage
 
 TOKEN = "a-token-that-is-long-enough"
@@ -139,6 +141,20 @@ async def test_a_server_counts_the_loads_of_an_mcp_source_and_not_its_fetches(
         assert "Loaded pack" not in server.log
     assert loads(file) == {"plan": 3}
     assert TOKEN.encode() not in file.read_bytes()
+
+
+async def test_a_request_that_is_no_use_is_never_counted_and_still_logged(trips, file, caplog):
+    caplog.set_level("INFO", "skills_mcp.loads")
+    meta = {NO_USE: True}
+    async with served(trips, Options(usage=file)) as server, connect(f"{server.url}/mcp") as client:
+        await client.read_resource("skill://plan/SKILL.md", meta=meta)
+        await client.get_prompt("plan", meta=meta)
+        await client.call_tool("load_skill", {"name": "plan"}, meta=meta)
+        await client.call_tool("load_skill", {"name": "visa"}, meta=meta)
+        await client.call_tool("search_skills", {"query": "suitcase"}, meta=meta)
+    found = report(file)
+    assert (found["loads"], found["searches"], found["failed_loads"]) == (0, 0, [])
+    assert caplog.messages.count("Fetched plan") == 3
 
 
 async def test_a_server_that_does_not_count_is_told_of_no_load(server):

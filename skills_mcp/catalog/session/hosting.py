@@ -65,10 +65,10 @@ class Hosting:
         self._opener = Opener(library, anchor, tape)
         self._off_the_record = Opener(library, anchor, NO_TAPE)
 
-    async def resource(self, address: str, *, is_for_copy: bool = False) -> bytes:
+    async def resource(self, address: str) -> bytes:
         """A file's exact bytes; for SKILL.md, those that hosts can verify.
 
-        That is how a host with the Skills extension loads a skill, unless it only fills a cache.
+        That is how a host with the Skills extension loads a skill, so it counts as a load.
         """
         view = await self._anchor.view()
         name, path = self._split(view, address)
@@ -81,7 +81,7 @@ class Hosting:
             view = skill.view
             resource = _Resource(skill.served, found, data)
             self._remembered.keep(skill, question, resource, len(data), looks)
-        if resource.path == SKILL_FILE and not is_for_copy:
+        if resource.path == SKILL_FILE:
             self._tally.loaded(view, resource.served, Way.RESOURCE)
         return resource.data
 

@@ -21,7 +21,7 @@ _is_counted: ContextVar[bool] = ContextVar("is_counted", default=True)
 
 @contextmanager
 def uncounted() -> Iterator[None]:
-    """For a request that only tries the server out. It is logged all the same."""
+    """For a request that only fills a cache or tries the server out. The log still has it."""
     setting = _is_counted.set(False)
     try:
         yield
@@ -37,9 +37,10 @@ class Tally:
         self._client = object() if viewer.is_one_client else None
 
     def loaded(self, view: View, skill: Served, way: Way) -> None:
-        loads.info("Loaded %s", skill.id, extra={"skill": skill.id})
         if not _is_counted.get():
+            loads.info("Fetched %s", skill.id, extra={"skill": skill.id})
             return
+        loads.info("Loaded %s", skill.id, extra={"skill": skill.id})
         view.source_of(skill).note_load(skill.entry)
         if self._usage:
             self._usage.count_load(self._client, key_of(view, skill), way)
@@ -49,7 +50,7 @@ class Tally:
             self._usage.count_failure(name, _kind_of(refusal))
 
     def searched(self, view: View, query: str, shown: Sequence[Match]) -> None:
-        if self._usage:
+        if self._usage and _is_counted.get():
             skills = [skill for match in shown for skill in (match.skill, *match.copies)]
             self._usage.count_search(self._client, query, [key_of(view, one) for one in skills])
 
