@@ -189,3 +189,22 @@ def test_source_and_its_child_get_neither_the_input_nor_the_output(tmp_path):
     assert sorted(results) == list(range(300))
     assert results[1]["content"][0]["text"] == "The child took 0 characters, and this took 0."
     assert "Noise." in server.log
+
+
+def test_subscription_that_is_cancelled_at_once_hears_nothing(root):
+    skill(root, "a")
+    wanted = {"_meta": ENVELOPE, "notifications": {"promptsListChanged": True}}
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    lines = [request("subscriptions/listen", wanted, 1), cancel]
+    lines.append(request("subscriptions/listen", wanted, 2))
+
+    def subscription_of(message):
+        return message["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"]
+
+    with RawStdio(root, "--live-listing") as server:
+        server.send("\n".join(map(json.dumps, lines)).encode())
+        while subscription_of(server.receive()) != 2:  # until it is acknowledged
+            pass
+        for name in "bc":
+            skill(root, name)
+            assert subscription_of(server.receive()) == 2

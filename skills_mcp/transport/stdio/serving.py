@@ -52,6 +52,7 @@ async def serve_stdio(library: Library, pipes: Pipes) -> None:
                     await answer(incoming)  # it decides how the next line is read
                 elif messages.is_request(incoming, "subscriptions/listen"):
                     endless.start_soon(answer, incoming)
+                    await anyio.lowlevel.checkpoint()  # the next line may cancel it
                 elif await _had_to_wait(answer(incoming), meanwhile=hand_over):
                     return
                 incoming = await _read(pipes, conversation.version)
