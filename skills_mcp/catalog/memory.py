@@ -1,8 +1,10 @@
 """Replies that were made before, each given again for as long as the disk says the same.
 
-A reply follows from the view, the viewer, the question, and what the disk answered while it was
-made. The first three are its key, and the disk is asked again on each request. So a remembered
-reply is the one that every guard would let through now. A refusal is never remembered.
+A reply follows from the view, the question, and what the disk answered while it was made. The first
+two are its key, and the disk is asked again on each request. So a remembered reply is the one that
+every guard would let through now. A refusal is never remembered.
+
+Where a reply depends on the viewer, as a load does, the viewer must be part of the question.
 """
 
 from collections.abc import Hashable
@@ -11,7 +13,6 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.open_skill.door import OpenSkill
 from skills_mcp.catalog.view import View
 from skills_mcp.format import limits
@@ -37,32 +38,15 @@ class _InView(Struct):
 
 
 class Memory:
-    """A library has one. Once it is full, it starts again with nothing."""
+    """A library has one, for all its sessions. Once it is full, it starts again with nothing.
 
-    def __init__(self) -> None:
-        self._by_viewer: dict[Viewer, Remembered] = {}
-        self._room = _MOST_BYTES
+    What was made in a view goes with that view.
+    """
 
-    def of(self, viewer: Viewer) -> "Remembered":
-        if viewer not in self._by_viewer:
-            self._by_viewer[viewer] = Remembered(self)
-        return self._by_viewer[viewer]
-
-    def make_room(self, size: int) -> None:
-        if size > self._room:
-            for remembered in self._by_viewer.values():
-                remembered.forget_all()
-            self._room = _MOST_BYTES
-        self._room -= size
-
-
-class Remembered:
-    """One viewer's replies, for all their sessions. What was made in a view goes with that view."""
-
-    def __init__(self, memory: Memory | None) -> None:
-        """With no `memory`, it keeps nothing."""
-        self._memory = memory
+    def __init__(self, largest_bytes: int = _LARGEST_BYTES) -> None:
+        self._largest_bytes = largest_bytes
         self._by_view: WeakKeyDictionary[View, _InView] = WeakKeyDictionary()
+        self._room = _MOST_BYTES
 
     def recall(self, view: View, skill_id: str, question: Hashable) -> Any:
         """The reply, or None if it has to be made."""
@@ -81,16 +65,17 @@ class Remembered:
         self, skill: OpenSkill, question: Hashable, reply: object, size: int, looks: Looks
     ) -> None:
         """`looks` must have been noted from before the skill was opened. `size` is in bytes."""
-        if self._memory is None or looks.is_spoiled:
-            return
-        if not skill.view.source_of(skill.served).notes_its_looks:
+        if looks.is_spoiled or not skill.view.source_of(skill.served).notes_its_looks:
             return
         size += _BYTES_A_REPLY
-        if size + _BYTES_A_LOOK * len(looks.made) > _LARGEST_BYTES:
+        if size + _BYTES_A_LOOK * len(looks.made) > self._largest_bytes:
             return
         held = self._in(skill.view).looks
         size += sum(_BYTES_A_SHARED_LOOK if one in held else _BYTES_A_LOOK for one in looks.made)
-        self._memory.make_room(size)
+        if size > self._room:
+            self._by_view.clear()
+            self._room = _MOST_BYTES
+        self._room -= size
         in_view = self._in(skill.view)  # a new one, if all was forgotten to make room
         shared = tuple(map(in_view.looks.setdefault, looks.made, looks.made))
         in_view.replies[skill.id, question] = _Kept(reply, shared)
@@ -98,8 +83,5 @@ class Remembered:
     def _in(self, view: View) -> _InView:
         return self._by_view.setdefault(view, _InView())
 
-    def forget_all(self) -> None:
-        self._by_view.clear()
 
-
-NOTHING_REMEMBERED = Remembered(None)
+NO_MEMORY = Memory(largest_bytes=0)

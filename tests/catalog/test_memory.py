@@ -1,10 +1,12 @@
 """A remembered reply is the one that a server which remembers nothing would give."""
 
+import gc
 import os
 import random
 import re
 import shutil
 import time
+import weakref
 from contextlib import asynccontextmanager, suppress
 
 import pytest
@@ -367,3 +369,22 @@ async def test_memory_is_bounded(root, opened, monkeypatch):
         for name in "ababcca":
             await session.load(name)
     assert opened == list("abca")
+
+
+async def test_viewers_of_one_view_share_manifests_and_leave_nothing_behind(root, opened):
+    skill(root, "plan")
+    async with unwatched(root) as library:
+        for group in ("sales", "finance"):
+            await Session(library, library.remote_viewer.in_groups([group])).for_host.manifest(
+                "plan"
+            )
+        assert opened == ["plan"]
+
+        session = Session(library, library.remote_viewer.in_groups(["legal"]))
+        await session.load("plan")
+        viewer = weakref.ref(session.viewer)
+        del session
+        skill(root, "other")
+        await library.refresh()
+        gc.collect()
+        assert viewer() is None

@@ -15,7 +15,7 @@ import anyio
 
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
-from skills_mcp.catalog.memory import Remembered
+from skills_mcp.catalog.memory import Memory
 from skills_mcp.catalog.open_skill.door import NO_TAPE, OpenSkill, Purpose
 from skills_mcp.catalog.open_skill.manifest import Manifest
 from skills_mcp.catalog.open_skill.shared.manifest import surroundings_of
@@ -52,16 +52,19 @@ class _Around(NamedTuple):
 
 
 class Hosting:
-    """The host's side of one session. What it fetches is not taken to have reached the model."""
+    """The host's side of one session. What it fetches is not taken to have reached the model.
+
+    Its replies are the same for all viewers of a view, who therefore share what is remembered.
+    """
 
     def __init__(
-        self, library: Library, anchor: Anchor, tape: Tape, tally: Tally, remembered: Remembered
+        self, library: Library, anchor: Anchor, tape: Tape, tally: Tally, memory: Memory
     ) -> None:
         self._library = library
         self._anchor = anchor
         self._tape = tape
         self._tally = tally
-        self._remembered = remembered
+        self._memory = memory
         self._opener = Opener(library, anchor, tape)
         self._off_the_record = Opener(library, anchor, NO_TAPE)
 
@@ -73,14 +76,14 @@ class Hosting:
         view = await self._anchor.view()
         name, path = self._split(view, address)
         question = ("resource", path)
-        resource: _Resource | None = self._remembered.recall(view, name, question)
+        resource: _Resource | None = self._memory.recall(view, name, question)
         if resource is None:
             with Looks() as looks:
                 skill, found = await self._open_at(view, name, path)
                 data = await skill.read(found)
             view = skill.view
             resource = _Resource(skill.served, found, data)
-            self._remembered.keep(skill, question, resource, len(data), looks)
+            self._memory.keep(skill, question, resource, len(data), looks)
         if resource.path == SKILL_FILE:
             self._tally.loaded(view, resource.served, Way.RESOURCE)
         return resource.data
@@ -123,7 +126,7 @@ class Hosting:
 
     async def surroundings(self, skill_id: str) -> Surroundings | None:
         view = await self._anchor.view()
-        known: _Around | None = self._remembered.recall(view, skill_id, _Around)
+        known: _Around | None = self._memory.recall(view, skill_id, _Around)
         if known:
             return known.surroundings
         try:
@@ -133,7 +136,7 @@ class Hosting:
         except SkillError:
             return None  # it has gone since its manifest was made, as its first read will tell
         size = len(repr(surroundings))
-        self._remembered.keep(skill, _Around, _Around(surroundings), size, looks)
+        self._memory.keep(skill, _Around, _Around(surroundings), size, looks)
         await anyio.lowlevel.checkpoint()  # local reads never yield by themselves
         return surroundings
 
@@ -150,7 +153,7 @@ class Hosting:
 
     async def manifest(self, skill_id: str) -> Manifest:
         view = await self._anchor.view()
-        known: Manifest | None = self._remembered.recall(view, skill_id, Manifest)
+        known: Manifest | None = self._memory.recall(view, skill_id, Manifest)
         return known or await self._make_manifest(view, skill_id)
 
     async def manifests(self, skills: Sequence[Served]) -> dict[str, Manifest]:
@@ -160,7 +163,7 @@ class Hosting:
         rested = time.monotonic()
         for skill in skills:
             try:
-                known = self._remembered.recall(view, skill.id, Manifest)
+                known = self._memory.recall(view, skill.id, Manifest)
                 manifests[skill.id] = known or await self._make_manifest(view, skill.id)
             except NotFound:
                 view = await self._anchor.view()  # the miss has brought a newer one
@@ -180,7 +183,7 @@ class Hosting:
                 if skill.id != skill_id:
                     raise NotFound(f"That skill is at {wording.uri(skill.id, SKILL_FILE)}")
                 manifest = await skill.manifest(self._library.digests)
-            self._remembered.keep(skill, Manifest, manifest, manifest.size_in_memory(), looks)
+            self._memory.keep(skill, Manifest, manifest, manifest.size_in_memory(), looks)
             return manifest
 
         return Manifest(*await self._tape.ask(Call("manifest", skill_id), make))

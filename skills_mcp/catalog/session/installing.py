@@ -13,7 +13,6 @@ from skills_mcp.catalog.download.contents import Contents, alone
 from skills_mcp.catalog.download.summaries import Summaries
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
-from skills_mcp.catalog.memory import Remembered
 from skills_mcp.catalog.open_skill.door import NO_TAPE, Purpose
 from skills_mcp.catalog.session.anchor import Anchor
 from skills_mcp.catalog.session.hosting import report_left_out
@@ -47,6 +46,7 @@ class Installables:
 
     def __init__(self, library: Library) -> None:
         self._library = library
+        self._memory = library.memory
         self.summaries = Summaries(compress=True)
 
     async def one(self, viewer: Viewer, skill_id: str) -> Installable:
@@ -57,23 +57,22 @@ class Installables:
         """Without the skills that can have no archive."""
         await self._library.refresh()
         anchor = Anchor(self._library, viewer)
-        remembered = self._library.memory.of(viewer)
         skills = _one_for_each_name((await anchor.view()).for_model)
         for number, skill in enumerate(skills):
-            listed: Listed | None = remembered.recall(await anchor.view(), skill.id, Listed)
+            listed: Listed | None = self._memory.recall(await anchor.view(), skill.id, Listed)
             if listed is None or number % _RECALLED_AT_ONCE == 0:
                 await anyio.lowlevel.checkpoint()  # local reads never yield by themselves
             try:
-                listed = listed or await self._listed(anchor, skill.id, remembered)
+                listed = listed or await self._listed(anchor, skill.id)
             except SkillError as refusal:
                 report_left_out(log, skill.id, "the well-known index", str(refusal))
                 continue
             yield listed
 
-    async def _listed(self, anchor: Anchor, skill_id: str, remembered: Remembered) -> Listed:
+    async def _listed(self, anchor: Anchor, skill_id: str) -> Listed:
         with Looks() as looks:
             listed, contents, _ = await self._installable(anchor, skill_id)
-        remembered.keep(contents.skill, Listed, listed, sys.getsizeof(listed.description), looks)
+        self._memory.keep(contents.skill, Listed, listed, sys.getsizeof(listed.description), looks)
         return listed
 
     async def _installable(self, anchor: Anchor, skill_id: str) -> Installable:

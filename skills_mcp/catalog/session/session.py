@@ -11,7 +11,7 @@ from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.ids import Served
 from skills_mcp.catalog.library import Library
 from skills_mcp.catalog.lists import Lists
-from skills_mcp.catalog.memory import NOTHING_REMEMBERED
+from skills_mcp.catalog.memory import NO_MEMORY
 from skills_mcp.catalog.open_skill.door import Located, OpenSkill, Purpose
 from skills_mcp.catalog.open_skill.shared.spellings import may_be_spelling, spellings_meant
 from skills_mcp.catalog.session.anchor import Anchor
@@ -63,16 +63,17 @@ class Session:
         self._anchor = Anchor(library, viewer)
         self._tape = tape_for(library, viewer, self.lists)
         self._replayed_catalog = replayed_catalog(library, viewer)
-        self._remembered = library.memory.of(viewer)
+        self._memory = library.memory
         if self._tape.hears_calls:  # a journal or a replay must not miss one
-            self._remembered = NOTHING_REMEMBERED
+            self._memory = NO_MEMORY
+        self._load_question = f"load by {viewer!r}"  # as text, it is hashed only once
         self._opener = Opener(library, self._anchor, self._tape)
         self._offers = Offers(self._anchor, viewer, self._tape)
         self._files = FileReplies(viewer, library.long_texts, self.journal_id, self._offers)
         self._given_to_model: dict[str, int] = {}
         """By skill, the fingerprint of the SKILL.md that the model has."""
         self._tally = Tally(library, viewer)
-        self.for_host = Hosting(library, self._anchor, self._tape, self._tally, self._remembered)
+        self.for_host = Hosting(library, self._anchor, self._tape, self._tally, self._memory)
         """Resources and manifests, which a host asks for by itself."""
 
     @property
@@ -149,14 +150,14 @@ class Session:
         view = await self._anchor.view()
         load: _Load | None = None
         if arguments is None:
-            load = self._remembered.recall(view, name, tools.LOAD)
+            load = self._memory.recall(view, name, self._load_question)
         if load is None:
             with Looks() as looks:
                 skill = await self._opener.open(view, name, Purpose.MODEL)
                 load = await self._make_load(skill, Arguments.parse(arguments))
             view = skill.view
             if arguments is None:
-                self._remembered.keep(skill, tools.LOAD, load, len(load.text), looks)
+                self._memory.keep(skill, self._load_question, load, len(load.text), looks)
         reply = page(load.text, cursor, self.viewer.page_bytes, version=load.version)
         if not cursor:  # later pages are of the same load
             self._note_load(view, load.served, load.fingerprint, Way.TOOL)
