@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from skills_mcp.catalog.access.viewer import Viewer
 from skills_mcp.catalog.download import kinds
@@ -40,8 +40,9 @@ class Downloads:
 
     def __init__(self, library: Library) -> None:
         self.summaries = Summaries(compress=False)
-        self.given_to: WeakKeyDictionary[Anchor, set[Grant]] = WeakKeyDictionary()
-        """A session may hold a version that the library has left behind."""
+        self.given_to: WeakValueDictionary[Grant, WeakSet[Anchor]] = WeakValueDictionary()
+        """A session may hold a version that the library has left behind. Each set lasts as long as
+        the `Offers` of any session in it."""
         self._library = library
         self._surroundings = Surroundings()
 
@@ -56,7 +57,7 @@ class Downloads:
 
     async def granted(self, grant: Grant, viewer: Viewer) -> Contents:
         """Raises `NotFound` if the skill has gone, and `Changed` if that version has."""
-        held = next((anchor for anchor, given in self.given_to.items() if grant in given), None)
+        held = next(iter(self.given_to.get(grant, ())), None)
         if held:
             with suppress(NotFound, Changed):
                 return await self._granted_in(held, grant, viewer)
@@ -91,6 +92,7 @@ class Offers:
         self._anchor = anchor
         self._viewer = viewer
         self._tape = tape
+        self._given: dict[Grant, WeakSet[Anchor]] = {}
 
     async def if_needed(self, skill: OpenSkill, paths: Iterable[str]) -> Offer | None:
         """For a skill with scripts or binary files. `paths` are those that its load lists."""
@@ -133,7 +135,9 @@ class Offers:
         link = links.link_for(grant)
         if link is None:
             return None
-        links.downloads.given_to.setdefault(self._anchor, set()).add(grant)
+        holders = links.downloads.given_to.setdefault(grant, WeakSet())
+        holders.add(self._anchor)
+        self._given[grant] = holders
         return Offer.of(skill.entry.name, grant.version, found["skill"], found["plugin"], link)
 
 
