@@ -32,6 +32,8 @@ def checkout(tmp_path):
         (".git/info/exclude", "local.cfg\nout"),
         (".gitignore", "*\n!*/\n!SKILL.md\n!notes.txt"),
         (".gitignore", "SKILL.md\nlocal.cfg\nout/"),
+        (".gitignore", "*my*own*draft*\n*l*c*l*g*\nout/"),
+        (".gitignore", "*e*a*x*\nlocal.cfg\nout/"),
     ],
 )
 async def test_ignore_files_hold_from_the_root_of_a_checkout(checkout, source, file, rules):

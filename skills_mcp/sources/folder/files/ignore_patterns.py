@@ -19,7 +19,8 @@ _NOTHING = "(?!)"
 
 _MANY_STARS = lazy.pattern(
     r"""
-    \* (?: [^*/]++ \*++ ){3,}   # *a*b*c*, over which pathspec takes exponential time
+    (?P<start> \* (?: [^*/]++ \*++ ){2} )
+    (?: [^*/]++ \*++ )+     # *a*b*c*, over which pathspec takes exponential time
     """,
     re.VERBOSE,
 )
@@ -48,14 +49,15 @@ class Line(NamedTuple):
     folders_only: bool
     is_name: bool
     """It has no slash, and so matches a name at any depth."""
-    exact: re.Pattern[str]
+    exact: re.Pattern[str] | None
+    """A line that had to be widened has none, or it could pass for one that ignores a skill."""
     folded: re.Pattern[str] | None
     """For any letter case and Unicode form. A `!` line has none: it keeps only what it spells."""
 
     def matches(self, path: str, *, any_spelling: bool) -> bool:
         if self.is_name:
             path = path.rpartition("/")[2]
-        if self.exact.match(path + _END):
+        if self.exact and self.exact.match(path + _END):
             return True
         return any_spelling and bool(self.folded and self.folded.match(fold(path) + _END))
 
@@ -109,13 +111,15 @@ def _parse_line(text: str) -> Line | None:
     glob = text.removeprefix("!").removesuffix("/")
     if not glob or text.startswith("#"):
         return None
-    if not ignores and _MANY_STARS.search(glob):
+    glob, is_widened = _MANY_STARS.subn(r"\g<start>", glob)
+    if is_widened and not ignores:
         return None
-    glob = _MANY_STARS.sub("*", glob)
     glob = _NAMED_CLASS.sub(lambda found: _CLASSES.get(found[1], _ANY_ASCII), glob)
     exact = _compile(glob)
     if exact is None:
         return None  # git passes over such a line too
+    if is_widened:
+        exact = None
     folded = _compile(fold(glob)) if ignores else None
     return Line(ignores, text.endswith("/"), "/" not in glob, exact, folded)
 
