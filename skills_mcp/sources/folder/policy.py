@@ -4,6 +4,7 @@ import os
 
 from skills_mcp.format.names import is_skill_file
 from skills_mcp.format.openai_policy import POLICY_FILES, POLICY_FOLDER, forbids_model
+from skills_mcp.sources.folder import looks
 from skills_mcp.sources.folder.places import Place, below
 from skills_mcp.sources.folder.side_files import SideFiles
 
@@ -21,8 +22,15 @@ def is_restricted(place: Place, side_files: SideFiles) -> bool:
 def _restricts(folder: str, side_files: SideFiles) -> bool:
     if not side_files.exists(below(folder, POLICY_FOLDER)):
         return False
+    return any(_forbids(below(folder, file), side_files) for file in POLICY_FILES)
+
+
+def _forbids(file: str, side_files: SideFiles) -> bool:
+    """One that cannot be read does, since it cannot be known that the model is allowed."""
     try:
-        policies = [side_files.read(below(folder, file)) for file in POLICY_FILES]
+        policy = side_files.read(file)
     except OSError:
-        return True  # it cannot be known that the model is allowed
-    return any(forbids_model(policy) for policy in policies if policy)
+        return True
+    if policy is None:
+        return looks.ask(os.path.islink, file)  # a link that leads nowhere
+    return forbids_model(policy)

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.harness import eventually, library_of, refusal, session_of, skill, view_of, write
+from tests.sources.folder.on_disk import link
 
 SECRET = "TOP-SECRET"
 POLICY = "agents/openai.yaml"
@@ -53,6 +54,13 @@ async def test_policy_that_cannot_be_read_is_taken_to_forbid(root):
     (skill(root, "deploy") / "agents").mkdir()
     os.mkfifo(root / "deploy" / POLICY)
     async with session_of(root) as session:
+        assert "Only the user" in await refusal(session.load("deploy"))
+
+
+async def test_policy_that_is_a_link_to_nothing_is_taken_to_forbid(root):
+    link(skill(root, "deploy") / POLICY, root / "moved-away.yaml")
+    async with session_of(root) as session:
+        assert "deploy" not in session.catalog
         assert "Only the user" in await refusal(session.load("deploy"))
 
 
