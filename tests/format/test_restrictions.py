@@ -25,6 +25,9 @@ MEANT = [
     f'{{"name": "trip", "{KEY}": true}}\n\nBody.',
     f"{FENCED}{KEY}: true\n---\nBody.",
     f"{FENCED}Some prose.\n\n{KEY} = True\n",
+    f"{FENCED}{KEY.upper()}: TRUE\n",
+    f"{FENCED}disable-model-invcation: true\n",
+    f"{FENCED}disable_model_invocation:            true\n",
     f"{FENCED}{'Some prose. ' * 10_000}\n{KEY}: true\n",
     *(
         f"---\n{FIELDS}{line}\n---\nBody."
@@ -91,6 +94,15 @@ def test_talk_about_the_field_restricts_nothing(text):
     assert not document.skill.disable_model_invocation
     assert not document.header.has_problem("misplaced-flag")
     assert not declares_user_only(text.encode())
+
+
+@pytest.mark.parametrize("key", ["user-invokable", "userInvokable", "user-invcable"])
+@pytest.mark.parametrize("place", ["{}\n---", "  {}\n---", "metadata:\n  {}\n---"])
+def test_misspelt_user_invocable_holds_for_hosts_too(key, place):
+    below = place.format(f"{key}: false")
+    document = read_skill(f"---\n{FIELDS}{below}\nBody.".encode(), "trip")
+    assert not document.skill.user_invocable
+    assert document.for_hosts()[1]["user-invocable"] is False
 
 
 def test_author_is_told_which_line_holds():

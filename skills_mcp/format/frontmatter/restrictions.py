@@ -44,8 +44,12 @@ _ONE_OF_SEVERAL = lazy.pattern(
 
 # "vocation: true" or "vocable = no". Every body is searched, and a rare first letter is quick.
 _END_OF_A_SETTING = lazy.pattern(
-    r"vo[ck]a \w{1,8}+ \W{1,8}+ (?i: true | false | yes | no | on | off | 1 | 0 ) \b", re.VERBOSE
+    r"vo[ck]a \w{1,8}+ \W++ (?i: true | false | yes | no | on | off | 1 | 0 ) \b", re.VERBOSE
 )
+
+# What that misses of the flag that guards a skill's text: capitals, and a slip in the last word.
+_START_OF_A_SETTING = "disable-model-"
+_START_IN_CAPITALS = _START_OF_A_SETTING.upper()
 
 # The remark in "true # why"
 _COMMENT = lazy.pattern(r"(?<= \S ) \s++ \# .*", re.VERBOSE)
@@ -65,9 +69,11 @@ class Restriction(NamedTuple):
 
 
 def may_name_a_flag(data: bytes) -> bool:
-    """A quick test that holds in any letter case or encoding, and despite one slip in the key."""
+    """A quick test that holds in any letter case or encoding, and despite the usual slips."""
     letters = data.translate(_LOWER_CASE, _NOT_ASCII_TEXT)
-    return b"invoca" in letters or b"disable" in letters
+    if b"disable" in letters:
+        return True
+    return b"invoca" in letters or b"invoka" in letters or b"user-inv" in letters
 
 
 def in_layout(layout: Layout) -> list[Restriction]:
@@ -76,10 +82,16 @@ def in_layout(layout: Layout) -> list[Restriction]:
     restrictions: list[Restriction] = []
     if may_name_a_flag(layout.header.encode()):
         restrictions += _among_fields(unix_lines(layout.header), layout.first_line)
-    if _END_OF_A_SETTING.search(layout.rest):
+    if _may_hold_a_setting(layout.rest):
         lines_above = unix_lines(layout.header + layout.closing).count("\n")
         restrictions += _among_prose(unix_lines(layout.rest), layout.first_line + lines_above)
     return restrictions
+
+
+def _may_hold_a_setting(body: str) -> bool:
+    if _END_OF_A_SETTING.search(body):
+        return True
+    return _START_OF_A_SETTING in body or _START_IN_CAPITALS in body
 
 
 def in_unfenced(text: str) -> list[Restriction]:
