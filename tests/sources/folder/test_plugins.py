@@ -184,3 +184,21 @@ async def test_plugin_is_named_by_its_manifest_its_marketplace_or_its_folder(roo
     expected = {"a": "listed", "b": "documents", "c": "declared", "d": "three", "e": ""}
     async with session_of(root / source) as session:
         assert plugin_names(session) == ({"a": "listed"} if source else expected)
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("marketplace.json", '{"plugins": [{"name": "hr", "source": "./one",},]}'),
+        ("marketplace.json", '{"plugins": [{"name": "hr"\r\n  "source": "./one"}\n{"name": "b"}]}'),
+        ("plugin.json", '{"author": {"name": "Kim"}, "name": "hr",}'),
+    ],
+)
+async def test_slip_with_a_comma_does_not_undo_the_exclusion_of_a_plugin(root, file, text):
+    folder = root / "one" if file == "plugin.json" else root
+    write(folder / ".claude-plugin" / file, text)
+    skill(root, "one/skills/salaries")
+    skill(root, "two/skills/notes")
+    async with session_of(root, exclude=["hr"]) as session:
+        assert "notes" in session.catalog
+        assert "salaries" not in session.catalog

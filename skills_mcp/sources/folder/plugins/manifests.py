@@ -1,6 +1,7 @@
 """What a `.claude-plugin` folder says: the plugin's name, and where its skills are."""
 
 import posixpath
+import re
 from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Any, TypeVar
@@ -15,6 +16,13 @@ from skills_mcp.sources.folder.side_files import SideFiles
 
 PLUGIN_MARK = ".claude-plugin"
 _NAME = lazy.pattern(r'"name"\s*:\s*"(?P<name>[^"\n]+)"')
+_COMMA_TOO_MANY = lazy.pattern(r", (?= \s*+ [\]}] )", re.VERBOSE)  # ["a", "b",]
+_COMMA_MISSING = lazy.pattern(
+    r"""
+    (?<= ["\]}\w] ) (?= [ \t\r]*+ \n \s*+ ["{] )    # after a value, with another on the next line
+    """,
+    re.VERBOSE,
+)
 
 T = TypeVar("T")
 
@@ -91,28 +99,45 @@ def read_plugin(folder: str, folder_name: str, side_files: SideFiles) -> Plugin:
 
 
 def read_manifest(folder: str, side_files: SideFiles) -> Manifest:
-    """A broken one keeps its name, or a stray comma would undo an `--exclude` of the plugin."""
+    """However broken it is, it keeps its name."""
     path = below(folder, f"{PLUGIN_MARK}/plugin.json")
     with suppress(OSError):
-        return read_json(path, Manifest, side_files)
+        return _read_despite_commas(path, Manifest, side_files)
     with suppress(OSError):
-        found = _NAME.search(decode(side_files.read(path) or b"", errors="replace"))
+        found = _NAME.search(_text_of(path, side_files))
         if found:
             return Manifest(found["name"])
     return Manifest()
 
 
 def read_marketplace(folder: str, side_files: SideFiles) -> Marketplace:
+    path = below(folder, f"{PLUGIN_MARK}/marketplace.json")
     try:
-        return read_json(below(folder, f"{PLUGIN_MARK}/marketplace.json"), Marketplace, side_files)
+        return _read_despite_commas(path, Marketplace, side_files)
     except OSError:
         return Marketplace()
 
 
 def read_json(path: str, shape: type[T], side_files: SideFiles) -> T:
     """A missing or empty file is taken as `{}`. Raises `OSError` for a broken one."""
+    return _parsed(_text_of(path, side_files), shape, path)
+
+
+def _read_despite_commas(path: str, shape: type[T], side_files: SideFiles) -> T:
+    """Or a slip in a file that names plugins would undo an `--exclude` of one."""
+    text = _text_of(path, side_files)
+    with suppress(OSError):
+        return _parsed(text, shape, path)
+    mended = _COMMA_MISSING.sub(",", _COMMA_TOO_MANY.sub("", text))
+    return _parsed(mended, shape, path)
+
+
+def _text_of(path: str, side_files: SideFiles) -> str:
     data = side_files.read(path) or b""
-    text = decode(data, errors="replace").strip()
+    return decode(data, errors="replace").strip()
+
+
+def _parsed(text: str, shape: type[T], path: str) -> T:
     try:
         return msgspec.json.decode(text or "{}", type=shape)
     except (msgspec.DecodeError, RecursionError) as error:
