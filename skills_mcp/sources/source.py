@@ -209,7 +209,7 @@ class Source(ABC):
 
     @property
     def refresh_cost(self) -> int:
-        """How many folders `refresh` looks at. A source that has any is also watched."""
+        """What `refresh` costs, in looks at a folder. A source with any cost is also watched."""
         return 0
 
     async def refresh(self) -> Listing:

@@ -259,8 +259,7 @@ def test_server_on_stdio_takes_in_a_new_source(root):
 
 
 async def test_request_lists_only_a_few_of_many_small_sources_again(root, monkeypatch):
-    monkeypatch.setattr("skills_mcp.catalog.library._MOST_FOLDERS_REFRESHED", 5)
-    parts = [skill(root, f"part-{number}/a{number}").parent for number in range(6)]
+    parts = [skill(root, f"part-{number}/a{number}").parent for number in range(25)]
     async with session_of(*parts) as session:
         refreshed = []
         refresh = FolderSource.refresh

@@ -42,6 +42,8 @@ _MOST_WALKS = 32
 _INLINE_FILES = 1500
 # Scans hold the GIL, so more threads would gain nothing. These let a few disks be slow.
 _SCANS_AT_ONCE = 4
+# In folders. However small the source, its refresh takes a hop to a thread and a look above it.
+_LEAST_REFRESH_COST = 30
 
 _scan_threads: RunVar[anyio.CapacityLimiter | None] = RunVar("scan_threads", None)
 
@@ -90,7 +92,7 @@ class FolderSource(Source):
 
     @property
     def refresh_cost(self) -> int:
-        return self._scanner.tree.folder_count
+        return max(self._scanner.tree.folder_count, _LEAST_REFRESH_COST)
 
     async def refresh(self) -> Listing:
         await anyio.to_thread.run_sync(
