@@ -37,8 +37,14 @@ def _key(source: str, path: str, name: str) -> SkillKey:
 
 
 def ids_by_key(view: View) -> dict[SkillKey, str]:
-    """Copies of a skill have one id, and other viewers may have been served any of them."""
-    return {key_of(view, copy): copy.id for copy in view.every_copy()}
+    """Copies of a skill have one id, and other viewers may have been served any of them.
+
+    Two versions of one repository have the same keys. Those go to the earlier source's skills.
+    """
+    ids: dict[SkillKey, str] = {}
+    for copy in sorted(view.every_copy(), key=lambda copy: copy.source):
+        ids.setdefault(key_of(view, copy), copy.id)
+    return ids
 
 
 async def loads_of(library: Library, view: View, skill: Served, days: int) -> Daily | None:

@@ -13,7 +13,18 @@ from skills_mcp.team.opening import open_roster
 from skills_mcp.usage.counter import Usage
 from skills_mcp.usage.counts import SkillKey, Way
 from skills_mcp.usage.places import same_folders
-from tests.harness import TOP, example, refusal, session_of, skill, view_of, write
+from tests.harness import (
+    TOP,
+    commit,
+    example,
+    git,
+    needs,
+    refusal,
+    session_of,
+    skill,
+    view_of,
+    write,
+)
 from tests.usage.reports import in_vain, loads, report, usage
 
 SAMPLE = TOP / "tests/data/usage-v1.db"
@@ -184,3 +195,16 @@ def test_says_what_is_missing(file, trips):
     assert 'Add usage = "usage.db"' in usage(team).stderr
     file.touch()
     assert usage(file).stdout == "Nothing was counted in the last 90 days.\n"
+
+
+@needs("git")
+async def test_two_versions_of_one_repository_make_no_used_skill_seem_unused(root, file):
+    for branch in ("stable", "next"):
+        skill(root, "plan", branch)
+        commit(root)
+        git(root, "branch", branch)
+    sources = [f"git+{root.as_uri()}#{branch}" for branch in ("stable", "next")]
+    async with session_of(*sources, usage=file) as session:
+        await session.load("plan")
+    assert loads(file, *sources) == {"plan": 1}
+    assert report(file, *sources)["never_used"] == []

@@ -104,7 +104,9 @@ def _files_named_by(specs: Sequence[str]) -> list[str]:
 
 async def _skills_of(library: Library) -> Skills:
     view = own_view(library)
-    return Skills(ids_by_key(view), [skill.id for skill in view.skills])
+    ids = ids_by_key(view)
+    counted = set(ids.values())
+    return Skills(ids, [skill.id for skill in view.skills if skill.id in counted])
 
 
 def _say_report(report: Report, days: int, limit: int) -> None:
