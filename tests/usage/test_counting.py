@@ -172,3 +172,16 @@ async def test_a_folder_whose_name_is_no_text_is_counted(tmp_path, file):
     async with session_of(root, usage=file) as session:
         await session.load("plan")
     assert report(file, root)["never_used"] == []
+
+
+async def test_calls_that_say_they_are_no_use_are_not_counted(trips, file):
+    async with served(trips, Options(usage=file)) as server:
+        async with connect(f"{server.url}/mcp") as client:
+            no_use = {"skills-mcp/no-use": True}
+            await client.call_tool("search_skills", {"query": "trip"}, meta=no_use)
+            for name in ("plan", "missing"):
+                await client.call_tool("load_skill", {"name": name}, meta=no_use)
+            await client.call_tool("load_skill", {"name": "pack"})
+        await server.library.usage.save()
+    counted = report(file)
+    assert (counted["loads"], counted["searches"], counted["failed_loads"]) == (1, 0, [])
