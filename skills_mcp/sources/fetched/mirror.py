@@ -1,11 +1,12 @@
 """An upstream's place in the cache: its download, and a tree of files for each version in use."""
 
 import shutil
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 
@@ -13,6 +14,8 @@ from skills_mcp import cache
 from skills_mcp.format.problems import Problem
 from skills_mcp.sources.fetched.upstream import DamagedDownload, FetchFailed, Upstream
 from skills_mcp.sources.unpacking import unpack_into
+
+T = TypeVar("T")
 
 _DOWNLOAD = "download"
 _LATEST = "latest"
@@ -48,32 +51,27 @@ class Mirror:
     async def cached(self) -> Copy | None:
         """The version that any process fetched last, if it can be had with no network."""
         with suppress(FetchFailed, OSError):
-            try:
-                return await self._cached_in(self._item)
-            except OSError as fault:
-                return await self._cached_in(self._item.stand_in(fault))
+            return await self._in_a_usable_item(self._cached_in)
         return None
 
     async def fetch(self) -> Copy:
         """The upstream's latest version. Raises `FetchFailed` or `OSError`."""
-        try:
-            return await self._fetch_into(self._item, None)
-        except OSError as fault:
-            return await self._fetch_into(self._item.stand_in(fault), None)
+        return await self._in_a_usable_item(lambda item: self._fetch_into(item, None))
 
     async def of_version(self, version: str, *, offline: bool = False) -> Copy:
         """One version, fetched only if need be. Raises `FetchFailed` or `OSError`."""
-        try:
-            return await self._version_in(self._item, version, offline)
-        except OSError as fault:
-            return await self._version_in(self._item.stand_in(fault), version, offline)
+        return await self._in_a_usable_item(lambda item: self._version_in(item, version, offline))
 
     async def fetch_apart(self, item_for: Callable[[str], cache.Item]) -> Copy:
         """The latest version, untouched, in an item of its own. Raises as `fetch` does."""
+        return await self._in_a_usable_item(lambda item: self._fetch_apart(item, item_for))
+
+    async def _in_a_usable_item(self, work: Callable[[cache.Item], Awaitable[T]]) -> T:
+        """If the cache is full or read-only, the work is done again among temporary files."""
         try:
-            return await self._fetch_apart(self._item, item_for)
+            return await work(self._item)
         except OSError as fault:
-            return await self._fetch_apart(self._item.stand_in(fault), item_for)
+            return await work(self._item.stand_in(fault))
 
     async def _fetch_apart(self, item: cache.Item, item_for: Callable[[str], cache.Item]) -> Copy:
         lease = await anyio.to_thread.run_sync(item.lease)
