@@ -17,7 +17,7 @@ MAX_BYTES = 1024 * limits.MIB
 _JUST_USED_SECONDS = 60
 
 
-class _Usage(NamedTuple):
+class _Footprint(NamedTuple):
     item: Item
     last_used: float
     size: int
@@ -33,27 +33,28 @@ def prune(max_bytes: int = MAX_BYTES) -> None:
 
 def _prune_root(root: Path, max_bytes: int) -> None:
     # An item's name is a kind and a key. The root's other folders have no hyphen.
-    usages = [_usage_of(Item(root, folder)) for folder in root.glob("*-*") if folder.is_dir()]
-    excess = sum(usage.size for usage in usages) - max_bytes
+    items = [Item(root, folder) for folder in root.glob("*-*") if folder.is_dir()]
+    footprints = list(map(_footprint_of, items))
+    excess = sum(footprint.size for footprint in footprints) - max_bytes
     leased = leased_folders(root)
-    for usage in sorted(usages, key=lambda usage: usage.last_used):
-        if excess <= 0 or time.time() - usage.last_used < _JUST_USED_SECONDS:
+    for footprint in sorted(footprints, key=lambda footprint: footprint.last_used):
+        if excess <= 0 or time.time() - footprint.last_used < _JUST_USED_SECONDS:
             return
-        if usage.item.folder in leased or has_keeper(usage.item):
+        if footprint.item.folder in leased or has_keeper(footprint.item):
             continue
         with suppress(OSError):  # what a script wrote could not be kept, so the item stays
-            _remove(usage.item)
-            excess -= usage.size
+            _remove(footprint.item)
+            excess -= footprint.size
 
 
-def _usage_of(item: Item) -> _Usage:
+def _footprint_of(item: Item) -> _Footprint:
     size = 0
     with suppress(OSError):  # another process is changing it
         for _, entry in disk.files_in(item.folder):
             mark = mark_of(entry.path)
             if mark:
                 size += mark.size
-    return _Usage(item, item.folder.stat().st_mtime, size)
+    return _Footprint(item, item.folder.stat().st_mtime, size)
 
 
 def _remove(item: Item) -> None:

@@ -17,9 +17,15 @@ from skills_mcp.sources.fetched.fixed import NO_DIGEST, FixedRemote, Version
 from skills_mcp.sources.fetched.upstream import FetchFailed, Unreachable
 from skills_mcp.sources.published import listing
 from skills_mcp.sources.published.describing import Described
-from skills_mcp.sources.published.folder import SkillFolder, folder_of, is_too_large
+from skills_mcp.sources.published.folder import SkillFolder, fetch_folder, is_too_large
 from skills_mcp.sources.published.listing import SkillList
-from skills_mcp.sources.published.publisher import Listed, Published, Publisher, RemoteFile
+from skills_mcp.sources.published.publisher import (
+    Listed,
+    Published,
+    Publisher,
+    RemoteFile,
+    skill_problem,
+)
 from skills_mcp.sources.published.source import PublishedSource
 from skills_mcp.sources.published.together import for_each
 from skills_mcp.sources.source import Listing
@@ -49,7 +55,7 @@ class FixedList(FixedRemote, PublishedSource):
         self._is_for_review = True
         await anyio.to_thread.run_sync(self._read_saved)
         fetched = await self._fetch_list(wanted=None)
-        versions = {skill.path: _version_of(skill.published) for skill in fetched.skills}
+        versions = {skill.path: _locked_version_of(skill.published) for skill in fetched.skills}
         return Version("", versions), self._adopt(fetched)
 
     async def at(self, version: Version, *, offline: bool = False) -> Listing:
@@ -74,7 +80,9 @@ class FixedList(FixedRemote, PublishedSource):
     async def _fetch_folder(self, described: Described) -> SkillFolder:
         """Never a later version in place of the listed one."""
         skill = described.published
-        return await folder_of(skill, self._publisher, self._store, untouched=self._is_for_review)
+        return await fetch_folder(
+            skill, self._publisher, self._store, untouched=self._is_for_review
+        )
 
     def _missing(self, version: Version) -> dict[str, str]:
         """Those of its skills that are not whole in the cache."""
@@ -91,7 +99,7 @@ class FixedList(FixedRemote, PublishedSource):
     def _read_saved(self) -> None:
         saved = listing.cached_list(self._store)
         if saved:
-            by_version = {_version_of(skill.published): skill for skill in saved.skills}
+            by_version = {_locked_version_of(skill.published): skill for skill in saved.skills}
             self._known = by_version | self._known
             self._saved = set(by_version)
 
@@ -100,7 +108,7 @@ class FixedList(FixedRemote, PublishedSource):
         by_path = {skill.path: skill for skill in self._known.values()}
         fetched = await listing.fetch_list(self._publisher, self._store, by_path)
         for skill in fetched.skills:
-            self._known[_version_of(skill.published)] = skill
+            self._known[_locked_version_of(skill.published)] = skill
         return fetched
 
     async def _fetch_skills(self, wanted: Mapping[str, str]) -> list[Problem]:
@@ -117,7 +125,7 @@ class FixedList(FixedRemote, PublishedSource):
             except Unreachable:
                 raise
             except FetchFailed as error:
-                problems.append(_problem(skill.path, "fetch-failed", str(error)))
+                problems.append(skill_problem(skill.path, "fetch-failed", str(error)))
 
         await for_each(fetched.skills, fetch_files)
         return problems
@@ -153,9 +161,9 @@ class _Verifiable(Publisher):
         listed = list(map(_vouched_for, await self._publisher.list_skills()))
         if self.wanted is None:
             return listed
-        by_version = {_version_of(one): one for one in listed if isinstance(one, Published)}
+        by_version = {_locked_version_of(one): one for one in listed if isinstance(one, Published)}
         return [
-            by_version.get(version) or _problem(path, "not-as-reviewed", _REPLACED)
+            by_version.get(version) or skill_problem(path, "not-as-reviewed", _REPLACED)
             for path, version in self.wanted.items()
         ]
 
@@ -174,7 +182,7 @@ def _vouched_for(listed: Published | Problem) -> Published | Problem:
     return structs.replace(listed, frontmatter=None)
 
 
-def _version_of(skill: Published) -> str:
+def _locked_version_of(skill: Published) -> str:
     """Locks hold this, so it must never change. It leaves out addresses, which may be signed."""
     files = []
     for file in sorted(skill.files, key=lambda file: file.path):
@@ -187,7 +195,3 @@ def _version_of(skill: Published) -> str:
 def _files_of(skill: Described) -> list[RemoteFile]:
     published = skill.published
     return [file for file in published.files if not is_too_large(published, file)]
-
-
-def _problem(path: str, code: str, message: str) -> Problem:
-    return Problem(code, message, file=join(path, SKILL_FILE))

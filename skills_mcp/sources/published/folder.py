@@ -44,14 +44,14 @@ class SkillFolder(NamedTuple):
     """As `source` lists it."""
 
 
-async def folder_of(
+async def fetch_folder(
     skill: Published, publisher: Publisher, store: Store, *, untouched: bool = False
 ) -> SkillFolder:
     """`untouched` is as for `Mirror`. Raises `FetchFailed`, `Unreadable` or `OSError`."""
     upstream = _SkillUpstream(skill, publisher, store)
     mirror = Mirror(upstream, untouched=untouched)
     if skill.has_digests:
-        copy = await mirror.of_version(_version_of(skill))
+        copy = await mirror.of_version(_tree_version_of(skill))
     else:
         copy = await _latest_or_cached(mirror)
     await anyio.to_thread.run_sync(cache.remove_other_trees, copy.tree)
@@ -150,14 +150,14 @@ class _SkillUpstream(Upstream):
 
         await for_each(wanted, fetch_one)
         self._fetched = structs.replace(skill, files=tuple(fetched.values()))
-        latest = _version_of(self._fetched)
+        latest = _tree_version_of(self._fetched)
         if version not in (None, latest):
             raise FetchFailed("It has been replaced since.")
         return latest
 
     def unpack(self, download: Path, version: str, tree: TreeWriter) -> None:
         skill = self._fetched
-        if _version_of(skill) != version:
+        if _tree_version_of(skill) != version:
             raise DamagedDownload("The files of that version are not known.")
         if skill.is_packed:
             write_packed(self._stored(skill.files[0]), tree)
@@ -185,7 +185,7 @@ class _SkillUpstream(Upstream):
         return f"version {version}"
 
 
-def _version_of(skill: Published) -> str:
+def _tree_version_of(skill: Published) -> str:
     digests = sorted((file.path, file.sha256) for file in skill.files)
     return f"{fingerprint(repr((digests, skill.folder, skill.plugin))):x}"
 

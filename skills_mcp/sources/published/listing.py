@@ -15,7 +15,7 @@ from skills_mcp.format.problems import Problem, Unreadable
 from skills_mcp.format.skill import Skill
 from skills_mcp.sources.fetched.upstream import FetchFailed, Unreachable
 from skills_mcp.sources.published.describing import Described, describe, revision_of
-from skills_mcp.sources.published.publisher import Published, Publisher, RemoteFile
+from skills_mcp.sources.published.publisher import Published, Publisher, RemoteFile, skill_problem
 from skills_mcp.sources.published.store import Store
 from skills_mcp.sources.published.together import for_each
 from skills_mcp.version import __version__
@@ -72,7 +72,9 @@ async def fetch_list(
     by_path: dict[str, Published] = {}
     for entry in listed:
         if isinstance(entry, Published) and by_path.setdefault(entry.path, entry) != entry:
-            problems.append(_problem(entry, "bad-listing", "An earlier entry has its name."))
+            problems.append(
+                skill_problem(entry.path, "bad-listing", "An earlier entry has its name.")
+            )
     describer = _Describer(store, known)
     await for_each(list(by_path.values()), describer.take)
 
@@ -105,9 +107,9 @@ class _Describer:
         try:
             return await self._describe(skill)
         except Unreachable as error:
-            return before or _problem(skill, "fetch-failed", str(error))
+            return before or skill_problem(skill.path, "fetch-failed", str(error))
         except FetchFailed as error:
-            return _problem(skill, "fetch-failed", str(error))
+            return skill_problem(skill.path, "fetch-failed", str(error))
         except Unreadable as error:
             return error.problem.at(join(skill.path, SKILL_FILE))
 
@@ -117,7 +119,3 @@ class _Describer:
         with anyio.move_on_after(SKILL_SECONDS):
             return await describe(skill, self._store)
         raise Unreachable(f"It took over {SKILL_SECONDS:g} s.")
-
-
-def _problem(skill: Published, code: str, message: str) -> Problem:
-    return Problem(code, message, file=join(skill.path, SKILL_FILE))

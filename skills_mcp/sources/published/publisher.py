@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from skills_mcp.format.names import SKILL_FILE
+from skills_mcp.format.paths import join
 from skills_mcp.format.problems import Problem
 from skills_mcp.format.text import fingerprint_from
 from skills_mcp.sources.fetched.upstream import NamedRemote
@@ -69,6 +71,11 @@ class Published(Struct, frozen=True, array_like=True, gc=False):
 
 Listed = list[Published | Problem]
 """A problem stands for an entry that cannot be used."""
+
+
+def skill_problem(path: str, code: str, message: str) -> Problem:
+    """Why the skill at a path of a list cannot be used."""
+    return Problem(code, message, file=join(path, SKILL_FILE))
 
 
 class Publisher(NamedRemote, ABC):

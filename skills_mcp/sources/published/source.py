@@ -19,7 +19,7 @@ from skills_mcp.sources.fetched.refreshing import RefreshedSource
 from skills_mcp.sources.fetched.upstream import FetchFailed, Unreachable
 from skills_mcp.sources.published import listing
 from skills_mcp.sources.published.describing import Described, read_skill_file
-from skills_mcp.sources.published.folder import SkillFolder, folder_of
+from skills_mcp.sources.published.folder import SkillFolder, fetch_folder
 from skills_mcp.sources.published.listing import SkillList
 from skills_mcp.sources.published.publisher import Publisher
 from skills_mcp.sources.published.store import Store
@@ -191,7 +191,7 @@ class PublishedSource(RefreshedSource):
             # No list will tell of a change, so sessions after the next one fetch it again.
             self._entries.pop(listed.path, None)
         try:
-            return await folder_of(listed, self._publisher, self._store)
+            return await fetch_folder(listed, self._publisher, self._store)
         except Unreachable:
             raise
         except FetchFailed:
@@ -201,7 +201,7 @@ class PublishedSource(RefreshedSource):
             if structs.replace(latest, frontmatter=None) == listed:
                 raise
         self._entries.pop(listed.path, None)  # its folder will not be of the listed version
-        return await folder_of(latest, self._publisher, self._store)
+        return await fetch_folder(latest, self._publisher, self._store)
 
     async def _restore(self, entry: Entry, folder: SkillFolder) -> None:
         await self._fetching(entry, partial(folder.mirror.restore, folder.copy))

@@ -25,10 +25,6 @@ _UNLISTED_BYTES = 1024 * limits.MIB
 _UNLISTED_SECONDS = 24 * 3600  # a session may still have the list that named the file
 
 
-class WrongDigest(FetchFailed):
-    """A file is not the one that was listed: it has changed since, or the remote is at fault."""
-
-
 class Store:
     """Files by their SHA-256, so that none is fetched twice, and each is checked before use.
 
@@ -117,7 +113,7 @@ class Store:
 
                 await self._publisher.fetch(skill, file, write, most_bytes_of(skill, file))
             if file.sha256 not in ("", hashed.hexdigest()):
-                raise WrongDigest(f"{quoted(file.path)} does not match its published digest.")
+                raise FetchFailed(f"{quoted(file.path)} does not match its published digest.")
             path = folder / hashed.hexdigest()
             with suppress(PermissionError):  # on Windows, while another process reads the same
                 os.replace(draft, path)

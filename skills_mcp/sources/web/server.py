@@ -26,7 +26,6 @@ from mcp.types import PaginatedResult, RequestParamsMeta, TextResourceContents
 from skills_mcp.format import limits
 from skills_mcp.format.credentials import public_form
 from skills_mcp.format.names import SKILL_FILE
-from skills_mcp.format.paths import join
 from skills_mcp.format.problems import Problem
 from skills_mcp.format.text import printable, shorten
 from skills_mcp.sources.fetched.upstream import FetchFailed, Unreachable
@@ -38,6 +37,7 @@ from skills_mcp.sources.published.publisher import (
     Published,
     Publisher,
     RemoteFile,
+    skill_problem,
 )
 from skills_mcp.sources.published.together import for_each
 from skills_mcp.sources.unpacking import inner_path
@@ -119,7 +119,7 @@ class ServerPublisher(Publisher):
         except Unreachable:
             raise
         except FetchFailed as error:
-            return Problem("fetch-failed", str(error), file=join(skill.path, SKILL_FILE))
+            return skill_problem(skill.path, "fetch-failed", str(error))
 
     async def latest(self, skill: Published) -> Published | None:
         params = GetSkillRequestParams(uri=_uri_of(skill), _meta=_WISHES)
