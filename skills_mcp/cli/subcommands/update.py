@@ -115,7 +115,7 @@ class _Update:
             return
 
         self._remotes[name] = remote
-        if proposal.new is old:
+        if proposal.changes_nothing:
             _say([report.heading(name, "no served skill has changed")])
             _say(report.facts_of(proposal))
             return

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -66,6 +66,11 @@ class Proposal:
         return (self.old.skills, self.old.no_digest) == (self.new.skills, self.new.no_digest)
 
     @property
+    def changes_nothing(self) -> bool:
+        """Whether the lock's entry stays as it is, so that there is nothing to accept."""
+        return self.new is self.old
+
+    @property
     def has_moved(self) -> bool:
         """Whether a source that has one version as a whole has another."""
         return self.old is not None and self.old.version != self.new.version
@@ -106,11 +111,17 @@ async def propose(
             with suppress(*FAULTS):  # the report says which old files are lacking
                 old_listing = await remote.at(_needed_of(old, proposal))
                 old_roots = await _add_old(proposal, await _view_of(library, old_listing))
-        others = survey.unserved_changes(reading.on_disk, old_roots)
-        for path in await anyio.to_thread.run_sync(sorted, others):
-            if not all(view.leaves_out(block, path) for block in range(len(terms))):
-                proposal.unserved_changes.append(path)
+        proposal.unserved_changes = await _unserved_changes(view, reading.on_disk, old_roots)
         return proposal
+
+
+async def _unserved_changes(
+    view: View, skills: Sequence[survey.OnDisk], old_roots: Mapping[str, str]
+) -> list[str]:
+    """Less the files of skills that every block leaves out."""
+    paths = await anyio.to_thread.run_sync(sorted, survey.unserved_changes(skills, old_roots))
+    blocks = range(len(view.snapshot.sources))
+    return [path for path in paths if not all(view.leaves_out(block, path) for block in blocks)]
 
 
 async def _view_of(library: Library, listing: Listing) -> View:
