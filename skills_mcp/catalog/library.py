@@ -1,7 +1,6 @@
 """All sources as one library: the current snapshot, kept current, and the views of it."""
 
 import logging
-import os
 from collections import deque
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
@@ -284,7 +283,6 @@ async def open_library(
     """Waits for every local source, and for `patience` seconds for the others.
 
     Without `records`, the journal and the usage file are left to the server that they belong to.
-    The counts can still be read, if that file is on this machine.
     """
     options = roster.lineup.options
     with ExitStack() as stack:
@@ -292,7 +290,7 @@ async def open_library(
         if options.journal and records:
             journal = stack.enter_context(closing(Journal(options.journal)))
         library = Library(roster, journal)
-        if options.usage and (records or os.access(options.usage, os.R_OK)):
+        if options.usage:
             from skills_mcp.usage.counter import Usage  # other launches do not pay for sqlite3
 
             library.usage = Usage(options.usage, only_to_read=not records)

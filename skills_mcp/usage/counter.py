@@ -160,6 +160,11 @@ class Usage:
 
     # Reading
 
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether the file is that of a server which has not run on this machine."""
+        return self._only_to_read and not os.access(self._path, os.R_OK)
+
     async def read(self, days: int, question: Callable[[Reader], T]) -> T | None:
         """Ask about the last days, in a thread. None if the file cannot be read just now."""
 
@@ -171,6 +176,8 @@ class Usage:
                 log.warning("%s", error)
                 return None
 
+        if self.is_elsewhere:
+            return None
         async with self._reading:
             if self._counts and not self._is_failing:
                 await self.save()

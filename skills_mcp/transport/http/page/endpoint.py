@@ -72,6 +72,7 @@ class PageEndpoint:
             ranked = [skill for match in matches.found for skill in (match.skill, *match.copies)]
             skills = (*by_name, *ranked, *by_description)
             is_complete = matches.complete
+        usage = self._library.usage
         return html.page(
             request,
             "list.html",
@@ -84,7 +85,7 @@ class PageEndpoint:
             skipped=len(view.skipped),
             notice=view.notice,
             is_local=viewer.is_local,
-            has_usage=self._library.usage is not None,
+            has_usage=usage is not None and not usage.is_elsewhere,
         )
 
     async def _usage(self, request: Request, view: View) -> Response:
