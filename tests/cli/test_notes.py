@@ -4,7 +4,7 @@ import json
 import random
 
 from skills_mcp.format.authoring import starter
-from tests.harness import run_here, skill
+from tests.harness import run_here, skill, write
 
 
 def notes(root, code):
@@ -126,6 +126,8 @@ def test_slips_with_placeholders_are_noted_and_shell_variables_are_not(root):
     skill(root, "b", extra="args: [file]\n")
     skill(root, "c", "In $env.", extra="arguments:\n  - name: env\n    default: staging\n")
     skill(root, "d", "Sum $column: `columns=2; echo $columns $HOME`, in $file.", extra=declared)
+    skill(root, "e", "From $start-date, $city的天气.", extra="arguments: [start-date, city]\n")
+    write(root / "f/SKILL.md", "Write a hook.\n\n```yaml\nargs: [--fix]\n```\n")
     problems = json.loads(run_here("check", root, "--json").stdout)["problems"]
     noted = [one["message"] for one in problems if one["code"] == "unfilled-placeholder"]
     assert [message.partition(".")[0] for message in noted] == [

@@ -18,6 +18,7 @@ from skills_mcp.catalog.text.budget import Detail, whole_size
 from skills_mcp.catalog.view import View
 from skills_mcp.format import limits
 from skills_mcp.format.body.mentions import may_name_outside
+from skills_mcp.format.frontmatter.layout import split
 from skills_mcp.format.names import SKILL_FILE
 from skills_mcp.format.paths import join
 from skills_mcp.format.problems import NotFound, Problem, SkillError, Unreadable
@@ -63,9 +64,9 @@ async def audit(view: View, served: Served) -> Findings:
             shared_sizes = {key: shared.files.stat(key).size or 0 for key in shared.files}
             problems += (await _read_all(skill, shared_sizes)).problems
         problems += _hidden_text(skill)
-        markdown = unix_lines(decode(skill_file.raw))
-        frontmatter = markdown.partition("\n---")[0]
+        frontmatter = unix_lines(split(skill_file.raw).header)
         problems += unfilled_placeholders(skill_file.skill, frontmatter, instructions)
+        markdown = unix_lines(decode(skill_file.raw))
         problems += await missing_files(skill, markdown, files, shared)
         check_fits_hosts(len(files), len(skill_file.raw) + sum(sizes.values()))
     except (CannotBeRead, Unreadable) as error:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from skills_mcp.catalog.text.near import nearest
 from skills_mcp.format import lazy
-from skills_mcp.format.body.placeholders import assigns
+from skills_mcp.format.body.placeholders import assigns, find_placeholders
 from skills_mcp.format.problems import Problem
 from skills_mcp.format.skill import Skill
 
-_VARIABLE = lazy.pattern(r"(?<!\\)\$(?P<brace>\{?)(?P<name>[A-Za-z_]\w*)")  # $city, ${city}
+_VARIABLE = lazy.pattern(r"(?<!\\)\$\{?(?P<name>[A-Za-z_]\w*)")  # $city, ${city}
 _ARGS = lazy.pattern(r"(?m)^args *:")
 _DEFAULT = lazy.pattern(r"(?m)^arguments *:.*(?:\n[ -].*)*?[\s{,]default *:")
 _PLURALS_OF_SKILL_DIR = ("SKILLS_DIR", "CLAUDE_SKILLS_DIR")
@@ -29,17 +29,23 @@ def unfilled_placeholders(skill: Skill, frontmatter: str, instructions: str) -> 
 
 
 def _near_misses(instructions: str, declared: list[str]) -> Iterator[str]:
-    used = {found.group("brace", "name"): None for found in _VARIABLE.finditer(instructions)}
-    for brace, name in used:
-        meant = ""
+    placeholders = find_placeholders(instructions, declared, has_plugin=True, digits_in_prose=False)
+    filled = {found.start(): found[0] for found in placeholders}
+    # One that is also used rightly was hardly misspelt.
+    unused = [name for name in declared if f"${name}" not in filled.values()]
+    variables = _VARIABLE.finditer(instructions)
+    names = {found[0]: found["name"] for found in variables if found.start() not in filled}
+    for written, name in names.items():
+        has_braces = written.startswith("${")
         if name in _PLURALS_OF_SKILL_DIR:
-            meant = "SKILL_DIR"
-        elif name in declared:
-            meant = name if brace else ""
+            meant = ["SKILL_DIR"]
+        elif name not in declared:
+            meant = nearest(name, unused, _NEARLY_THE_SAME)
+        elif has_braces:
+            meant = [name]
         else:
-            near = nearest(name, declared, _NEARLY_THE_SAME)
-            # One that is also used rightly was hardly misspelt.
-            meant = next((one for one in near if ("", one) not in used), "")
+            continue
+        if has_braces:
+            written += "}"
         if meant and not assigns(instructions, name):
-            written = f"${{{name}}}" if brace else f"${name}"
-            yield f"{written} is never filled in. Did you mean ${meant}?"
+            yield f"{written} is never filled in. Did you mean ${meant[0]}?"
