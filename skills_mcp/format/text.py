@@ -11,7 +11,8 @@ import webencodings
 from skills_mcp.format import lazy
 from skills_mcp.format.hidden import FLAG_TAGS, without_hidden
 
-BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, *UTF16_MARKS)
 
 # Joiners are not here: some scripts need them.
 _UNPRINTABLE = lazy.pattern(

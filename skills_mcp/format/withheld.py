@@ -7,6 +7,7 @@ import re
 from functools import lru_cache
 
 from skills_mcp.format import lazy
+from skills_mcp.format.text import UTF16_MARKS
 
 _UNSERVABLE = lazy.pattern("[\x00-\x1f\x7f\\\\\ud800-\udfff]")
 _GENERATED = frozenset({"node_modules", "__pycache__", "__macosx"})
@@ -102,7 +103,6 @@ _LFS_POINTER = lazy.pattern(
     rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:.*\n)*?oid sha256:"
 )
 _LARGEST_LFS_POINTER = 1024
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 @lru_cache(maxsize=4096)  # every load asks about each file of its skill
@@ -144,7 +144,7 @@ def why_content_is_withheld(path: str, data: bytes) -> str:
     path = path.lower()
     if is_prose(path):
         return ""
-    if data.startswith(_UTF16_MARKS):  # as PowerShell saves
+    if data.startswith(UTF16_MARKS):  # as PowerShell saves
         data = data.replace(b"\0", b"")
     if _KEY_TEXT.search(data):
         return "a private key"

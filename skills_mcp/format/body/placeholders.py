@@ -11,9 +11,8 @@ SKILL_DIR_VARIABLES = ("SKILL_DIR", "CLAUDE_SKILL_DIR", "AGENTICK_SKILL_DIR")
 PLUGIN_ROOT_VARIABLE = "CLAUDE_PLUGIN_ROOT"
 BASE_DIR = "{baseDir}"
 
-_DIGIT = lazy.pattern(
-    r"\$ (?P<number> [0-9] ) (?! [.,]?[0-9] | \w )", re.ASCII | re.VERBOSE
-)  # "$1"
+# "$1"
+_DIGIT = lazy.pattern(r"\$ (?P<number> [0-9] ) (?! [.,]?[0-9] | \w )", re.ASCII | re.VERBOSE)
 
 # What stands just before or after "$5" when it is an amount, or a field of awk.
 _BEFORE_AN_AMOUNT = lazy.pattern(

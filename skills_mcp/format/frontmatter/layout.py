@@ -4,7 +4,6 @@ The patterns take any line end, so that the parts stay as they were saved. Their
 possessive (`*+`), so that no input makes them slow.
 """
 
-import codecs
 import re
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from skills_mcp.format.hidden import (
     without_invisible,
 )
 from skills_mcp.format.problems import Unreadable
-from skills_mcp.format.text import decode, unix_lines
+from skills_mcp.format.text import UTF16_MARKS, decode, unix_lines
 
 _LINE_END = r"(?: \r\n? | \n | \Z )"
 _FENCE_END = rf"[ \t\xa0]*+ {_LINE_END}"
@@ -177,7 +176,7 @@ def split(raw: bytes) -> Layout:
 def visible_text(raw: bytes) -> VisibleText:
     """Raises `Unreadable`."""
     saved = _text_of(raw)
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    is_utf16 = raw.startswith(UTF16_MARKS)
     if not is_utf16 and is_plainly_clean(saved, raw):
         return VisibleText(saved)
     visible = without_hidden(saved)

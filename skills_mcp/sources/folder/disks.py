@@ -15,7 +15,7 @@ _EXACT_KINDS = frozenset(
 
 @lru_cache(maxsize=256)
 def shows_every_change(device: int) -> bool:
-    """`device` is a file's `st_dev`. In doubt, the answer is no."""
+    """`device` is a file's `st_dev`. A kind of disk that is not known here does not."""
     try:
         if sys.platform == "linux":
             return _kinds_of(f"{os.major(device)}:{os.minor(device)}") <= _EXACT_KINDS

@@ -12,7 +12,7 @@ from skills_mcp.sources.folder.scanning import saved
 from skills_mcp.sources.folder.scanning.contents import ARCHIVE_SUFFIXES, NOT_SEARCHED
 from skills_mcp.sources.folder.scanning.node import Node
 from skills_mcp.sources.folder.scanning.scan import Scan
-from skills_mcp.sources.folder.scanning.tree import Tree
+from skills_mcp.sources.folder.scanning.tree import ScannedTree
 from skills_mcp.sources.head_start import WORTH_A_FORK_SECONDS, HeadStart, Job
 from skills_mcp.sources.restoring import ArchiveCopies
 from skills_mcp.sources.source import Listing
@@ -31,7 +31,7 @@ class Scanner:
     def __init__(self, root: str, *, optional: bool = False, name: str = "") -> None:
         self.root = root
         self.own = OwnFolders()
-        self.tree = Tree(root, Node())
+        self.tree = ScannedTree(root, Node())
         self.archives = ArchiveCopies()
         self.cost = 0.0
         """How many seconds a check of the whole tree takes."""
@@ -106,7 +106,7 @@ class Scanner:
         old = self.tree
         if top == old.top:
             return
-        tree = Tree(self.root, top)
+        tree = ScannedTree(self.root, top)
         if structs.astuple(tree.listing) == structs.astuple(old.listing):
             tree.listing = old.listing
         self.tree = tree

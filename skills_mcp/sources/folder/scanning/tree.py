@@ -24,7 +24,7 @@ class Dependency(NamedTuple):
     path: str
 
 
-class Tree:
+class ScannedTree:
     """The nodes of one scan, as a listing. It never changes; the next scan makes another."""
 
     def __init__(self, root: str, top: Node) -> None:
@@ -96,7 +96,7 @@ class Tree:
         return {self._real} | {real for real in reals if not holds(self._real, real)}
 
 
-def paths_in(trees: Sequence[Tree], changed: Iterable[str]) -> list[set[str]]:
+def paths_in(trees: Sequence[ScannedTree], changed: Iterable[str]) -> list[set[str]]:
     """For each tree, where in its source some changed paths of the disk appear."""
     found: list[set[str]] = [set() for _ in trees]
     dependents = defaultdict(list)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from skills_mcp.sources.folder.scanning.tree import Tree
+from skills_mcp.sources.folder.scanning.tree import ScannedTree
 
 # inotify takes 10 to 40 µs a folder to start, and watchfiles holds the GIL all that time. A pause
 # of a tenth of a second at most is better than the 17 MB of another process.
@@ -18,7 +18,7 @@ class Plan(NamedTuple):
     """In a process of its own."""
 
 
-def plans_for(trees: Iterable[Tree], platform: str = sys.platform) -> tuple[Plan, Plan]:
+def plans_for(trees: Iterable[ScannedTree], platform: str = sys.platform) -> tuple[Plan, Plan]:
     """One plan for single folders, and one for whole trees.
 
     On Linux a tree costs a watch for each of its folders anyway, so a small one names them, which

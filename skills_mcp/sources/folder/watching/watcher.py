@@ -13,7 +13,7 @@ import anyio
 from anyio.lowlevel import RunVar, current_token
 
 from skills_mcp.sources.folder.scanning.scanner import Scanner
-from skills_mcp.sources.folder.scanning.tree import Tree, paths_in
+from skills_mcp.sources.folder.scanning.tree import ScannedTree, paths_in
 from skills_mcp.sources.folder.watching.plans import Plan, plans_for
 from skills_mcp.sources.folder.watching.supervision import SupervisedWatch
 from skills_mcp.sources.folder.watching.watch import Hint
@@ -84,7 +84,7 @@ class Watcher:
         self._hints: queue.SimpleQueue[Hint] = queue.SimpleQueue()
         self._watches = (SupervisedWatch(self._hints.put), SupervisedWatch(self._hints.put))
         self._watches_lock = threading.Lock()
-        self._trees: list[Tree] = []
+        self._trees: list[ScannedTree] = []
         self._plans = plans_for(self._trees)
         self._closed = threading.Event()
         threading.Thread(target=self._run, name="skills-mcp watcher", daemon=True).start()
