@@ -360,6 +360,41 @@ async def test_passing_fault_is_not_remembered(root, monkeypatch):
         assert "deep.md" in (await session.load("plan")).text
 
 
+async def test_index_has_the_whole_archive_once_a_fault_has_passed(root, monkeypatch):
+    skill(root, "plan", files={"notes.md": "Notes."})
+    read_file = opening._read_file
+
+    def fail_on_notes(base, path, limit):
+        if path.endswith("notes.md"):
+            raise OSError("Too many open files")
+        return read_file(base, path, limit)
+
+    async def index():
+        return [listed async for listed in installables.each(library.remote_viewer)]
+
+    async with unwatched(root) as library:
+        installables = Installables(library)
+        with monkeypatch.context() as patch:
+            patch.setattr(opening, "_read_file", fail_on_notes)
+            await index()
+        whole = await Installables(library).one(library.remote_viewer, "plan")
+        assert await index() == [whole.listed]
+
+
+@pytest.mark.parametrize(
+    ("mounts", "is_exact"),
+    [
+        ({"0:77": "ext4"}, True),
+        ({"0:77": "nfs4", "0:5": "btrfs"}, False),
+        ({"0:5": "btrfs"}, True),
+        ({"0:5": "overlay"}, False),
+    ],
+    ids=["local", "network", "subvolume", "mounted out of sight"],
+)
+def test_disk_is_trusted_only_where_its_kind_is_known(mounts, is_exact):
+    assert disks.is_exact_among("0:77", mounts) == is_exact
+
+
 async def test_memory_is_bounded(root, opened, monkeypatch):
     monkeypatch.setattr(memory, "_MOST_BYTES", 50_000)
     for name in "abc":

@@ -1,8 +1,8 @@
 """What `read_skill_file` gives of a skill, as a tar.gz that is written a file at a time.
 
-A file that is refused is left out. Any other failure of a source is raised: an archive that lacked
-a file by chance would pass for a whole one. Nothing of the clock, the machine or the source goes
-in, so equal files give equal bytes.
+A file that is refused, or that the disk will not give, is left out. Any other failure of a source
+is raised: an archive that lacked a file by chance would pass for a whole one. Nothing of the clock,
+the machine or the source goes in, so equal files give equal bytes.
 """
 
 import hashlib
@@ -43,6 +43,8 @@ class Summary(NamedTuple):
     """It has a script or a binary file."""
     sha256: str
     """Of the compressed bytes, if they were made."""
+    met_a_fault: bool
+    """It lacks a file that the disk may give the next time, with no change to that file."""
 
 
 class Changed(SkillError):
@@ -84,7 +86,11 @@ async def _add_all(contents: Contents, tar: "_Tar", room: Room) -> None:
 async def _add(contents: Contents, place: str, tar: "_Tar") -> None:
     try:
         data = await contents.skill.read(contents.members[place].path)
-    except (NotFound, Unreadable, UserOnly):
+    except (NotFound, UserOnly):
+        return
+    except Unreadable as error:
+        if error.problem.code == "unreadable":
+            tar.met_a_fault = True
         return
     await tar.add(place, data)
 
@@ -100,6 +106,7 @@ class _Tar:
         self._gzip = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_GZIP)
         self._size = 0
         self._needs_a_disk = False
+        self.met_a_fault = False
 
     def version(self) -> str:
         return self._plain.hexdigest()[:_VERSION_DIGITS]
@@ -117,12 +124,12 @@ class _Tar:
     async def finish(self) -> Summary:
         version = self.version()
         if self._write is None:
-            return Summary(version, self._needs_a_disk, "")
+            return Summary(version, self._needs_a_disk, "", self.met_a_fault)
         await self._put(bytes(2 * _BLOCK_BYTES))
         rest = self._gzip.flush()
         self._compressed.update(rest)
         await self._write(rest)
-        return Summary(version, self._needs_a_disk, self._compressed.hexdigest())
+        return Summary(version, self._needs_a_disk, self._compressed.hexdigest(), self.met_a_fault)
 
     async def _put(self, data: bytes) -> None:
         if len(data) > _INLINE_BYTES:

@@ -42,7 +42,8 @@ class Summaries:
             summary = self._known.get(identity) or await self._read(contents)
             if len(self._known) >= _MOST_REMEMBERED:
                 self._known.clear()
-            self._known[identity] = summary
+            if not summary.met_a_fault:
+                self._known[identity] = summary
         return summary
 
     async def send(self, contents: Contents, version: str, room: Room, write: Write) -> None:

@@ -276,6 +276,7 @@ class OpenSkill:
         return data
 
     async def _has_policy_against_model(self, nested_skill_file: str) -> bool:
+        """Its source cannot be asked, since a nested skill may be too new to have an entry."""
         files = await self.files()
         folder = nested_skill_file.rpartition("/")[0]
         for name in POLICY_FILES:

@@ -2,7 +2,7 @@
 
 The SDK's endpoint spends longer on one than a load takes. So a request that passes the SDK's
 checks goes straight to its `ServerRunner`, as in a conversation. All else is left to the
-endpoint: notifications, subscriptions, and the wording and status of each refusal.
+endpoint: notifications, subscriptions, and the refusal of whatever is malformed or unknown.
 """
 
 import logging
