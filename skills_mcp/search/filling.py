@@ -45,7 +45,6 @@ async def fill(
                     break
                 await in_thread(index.change, batch, stale)
                 stale = set()
-                batch.clear()  # or it would stay while the next one is gathered
                 tell()
 
 

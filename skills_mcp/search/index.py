@@ -72,22 +72,26 @@ class TextIndex:
         """Whether nobody else has changed the files since this object last did."""
         return self.item is None or self.item.is_intact(since=self._seal)
 
-    def change(self, add: Collection[Document], remove: Collection[int]) -> None:
-        """A document whose key is there already takes the place of the old one."""
+    def change(self, add: list[Document], remove: Collection[int]) -> None:
+        """A document whose key is there already takes the place of the old one.
+
+        `add` is emptied on the way, so that its text is gone when the commit needs memory.
+        """
         added = {document.key for document in add}
+        lacking_body = {document.key for document in add if document.body is None}
         removed = {*remove, *(added & self.keys)}
         writer = self._index.writer(_WRITER_BYTES, 1)
         if removed:
             writer.delete_documents_by_query(Query.term_set_query(SCHEMA, "key", list(removed)))
-        for document in add:
-            writer.add_document(_for_tantivy(document))
+        while add:
+            writer.add_document(_for_tantivy(add.pop()))
         writer.commit()
         writer.wait_merging_threads()
         self._publish()
         self.keys -= removed
         self.keys |= added
         self.lacking_body -= removed
-        self.lacking_body |= {document.key for document in add if document.body is None}
+        self.lacking_body |= lacking_body
 
 
 def _for_tantivy(document: Document) -> tantivy.Document:
