@@ -1,6 +1,7 @@
 """All viewers share one index, and each is answered as if it held only their skills."""
 
 import random
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -10,6 +11,8 @@ from skills_mcp.catalog.library import open_library
 from skills_mcp.catalog.roster import Lineup, Roster, Terms
 from skills_mcp.catalog.session.session import Session
 from skills_mcp.search import engine, index
+from skills_mcp.search.corpus import Corpus, Document
+from skills_mcp.search.ranking import best_scores
 from skills_mcp.sources.specs import open_sources
 from tests.harness import PATIENCE, library_of, session_of, skill, write
 
@@ -66,6 +69,31 @@ async def test_replies_are_those_of_a_library_without_the_hidden_skills(team, la
             for limit in (5, 60):
                 expected = await alone.search(query, limit=limit)
                 assert await outsider(library).search(query, limit=limit) == expected, query
+
+
+def test_scores_are_the_same_however_a_corpus_is_spread_over_indexes():
+    chance = random.Random(3)
+    documents = [
+        Document(key, f"n{key}", prose(chance, WORDS, 6), prose(chance, WORDS, 5 + 3 * key))
+        for key in range(90)
+    ]
+    own = documents[:60]
+    shelf = SimpleNamespace(keys=dict.fromkeys(range(60)).keys(), name_of=str)
+
+    def reader_of(some):
+        made = index.TextIndex(None)
+        made.change(list(some), ())
+        return made.reader
+
+    alone = [reader_of(own)]
+    overlapping = [documents[:40] + documents[60:], (), documents[30:70], documents[80:]]
+    spread = list(map(reader_of, overlapping))
+    for _ in range(20):
+        query = " ".join(chance.sample(WORDS, 4))
+        expected = best_scores(alone, Corpus([shelf], is_whole=True), query, 10)
+        found = best_scores(spread, Corpus([shelf], is_whole=False), query, 10)
+        assert list(found) == list(expected)
+        assert found == pytest.approx(expected, rel=1e-5)
 
 
 async def test_new_view_shares_the_shelves_and_the_index(team, monkeypatch):
