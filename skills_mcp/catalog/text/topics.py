@@ -45,6 +45,9 @@ _CHINESE_RUN = lazy.pattern("(?:(?![的了和与或在是当时及并等为将�
 _KANA = lazy.pattern("[\u3041-\u30ff]")
 _DESCRIPTION_CHARS = 30
 
+_Reach = dict[str, dict[int, float]]
+"""By word, how much it tells of each skill that has it, by that skill's number."""
+
 _ALL_THAT_IS_READ = attrgetter("entry.name", "entry.typed_name", "entry.description")
 _MOST_REMEMBERED = 2000
 _remembered: dict[int, Sequence[str]] = {}
@@ -65,10 +68,9 @@ def topics(skills: Sequence[Served], room: int) -> Sequence[str]:
 
 
 def _choose(skills: Sequence[Served], room: int) -> list[str]:
-    reach: dict[str, dict[int, float]] = defaultdict(dict)
+    reach: _Reach = defaultdict(dict)
     for number, skill in enumerate(skills):
-        for word, weight in words_of(skill.entry).items():
-            reach[word][number] = weight
+        _add_words_of(skill.entry, number, reach)
 
     chosen = []
     room += len(SEPARATOR)
@@ -85,25 +87,26 @@ def _choose(skills: Sequence[Served], room: int) -> list[str]:
     return chosen
 
 
-def words_of(skill: Entry) -> dict[str, float]:
-    """Those that could be its topic, each with how much it tells."""
+def _add_words_of(skill: Entry, number: int, reach: _Reach) -> None:
+    """Those that could be its topic."""
     if not skill.typed_name.isascii():
         typed = _chinese_words(skill.typed_name) or skill.title.lower().split("-")
-        return _by_place(typed)
-    words = _by_place(skill.name.split("-"))
+        _add_by_place(typed, number, reach)
+        return
+    _add_by_place(skill.name.split("-"), number, reach)
     # A Chinese skill often has an English name, and is searched for in Chinese all the same.
     opening = skill.description[:_DESCRIPTION_CHARS]
     if not opening.isascii() and not _KANA.search(skill.description):
-        words |= dict.fromkeys(_chinese_words(opening), _IN_A_DESCRIPTION)
-    return words
+        for word in _chinese_words(opening):
+            reach[word][number] = _IN_A_DESCRIPTION
 
 
-def _by_place(words: list[str]) -> dict[str, float]:
-    weights = dict.fromkeys(words[1:-1], _INNER)
+def _add_by_place(words: list[str], number: int, reach: _Reach) -> None:
+    for word in words[1:-1]:
+        reach[word][number] = _INNER
     if not words[-1].endswith(_KIND_OF_TOOL):
-        weights[words[-1]] = _LAST
-    weights[words[0]] = _FIRST
-    return weights
+        reach[words[-1]][number] = _LAST
+    reach[words[0]][number] = _FIRST
 
 
 def _chinese_words(text: str) -> list[str]:
@@ -114,11 +117,11 @@ def _chinese_words(text: str) -> list[str]:
     return words
 
 
-def _best_first(reach: dict[str, dict[int, float]]) -> Iterator[str]:
+def _best_first(reach: _Reach) -> Iterator[str]:
     """A word's worth can only fall, so only the word at the top is ever weighed again."""
     # Equals come in an order that is always the same, but favours no part of the alphabet.
     queue = [
-        (-sum(weights.values()), zlib.crc32(word.encode(errors="replace")), word)
+        (-sum(weights.values()), zlib.crc32(word.encode("utf-8", "replace")), word)
         for word, weights in reach.items()
     ]
     heapq.heapify(queue)
