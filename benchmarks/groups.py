@@ -35,7 +35,6 @@ SESSIONS = 500
 ROUNDS = 10
 _OF_EACH_GROUP = 100
 _SHARED_TOKEN = "everyone"
-_QUERIES = ["review a pull request", "write release notes", "spreadsheet charts", "kubernetes"]
 
 
 def library_in_parts() -> Path:
@@ -80,15 +79,19 @@ async def each_call(clients: list[Http], calls: list[tuple[str, dict]], server) 
 
 async def trial(us: Contender, port: int, server, wanted: list[tuple[str, list[str]]]) -> list[str]:
     """`wanted` has, for each session, its token and the skills that it loads."""
+    first = await Http(port, HANDSHAKE, _SHARED_TOKEN).open()
+    probe = {"name": "search_skills", "arguments": {"query": "test"}}
+    while "incomplete" in (await first.call("tools/call", probe))["content"][0]["text"][:200]:
+        pass
+    wait_until_quiet(server)
+
     before = cpu_seconds(server)
     clients = [await Http(port, HANDSHAKE, token).open() for token, _ in wanted]
     opening = (cpu_seconds(server) - before) / len(clients)
-    searches = [
-        ("tools/call", {"name": "search_skills", "arguments": {"query": query}})
-        for query in random.Random(5).choices(_QUERIES, k=len(clients))
-    ]
-    first_search = await each_call(clients, searches, server)
-    search = await each_call(clients, searches, server)
+    queries = [row["query"] for row in data.json_lines("queries-metatool.jsonl")]
+    searches = [("tools/call", probe | {"arguments": {"query": query}}) for query in queries]
+    first_search = await each_call(clients, searches[:SESSIONS], server)
+    search = await each_call(clients, searches[SESSIONS : 2 * SESSIONS], server)
     loads = [us.load(names[turn]) for turn in range(ROUNDS) for _, names in wanted]
     load = await each_call(clients * ROUNDS, loads, server)
     return [*load, f"{opening * 1000:.1f}", first_search[1], search[1]]
@@ -103,7 +106,6 @@ def measure(us: Contender, source: Path, wanted: list[tuple[str, list[str]]]) ->
 
     with listening(command, home) as (port, server):
         memory = PeakMemory(server.pid)
-        wait_until_quiet(server)
         figures = uvloop.run(trial(us, port, server, wanted))
         indexes = len(list(home.glob(".cache/**/index-*/")))
         return [*figures, f"{memory.result():.0f}", str(indexes)]
