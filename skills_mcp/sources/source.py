@@ -54,6 +54,8 @@ class Entry(Skill, frozen=True, array_like=True):
     """The folder of the enclosing plugin, likewise."""
     plugin_name: str = ""
     """What that plugin is called, as in `plugin:skill`."""
+    possible_plugins: tuple[str, ...] = ()
+    """Where the file that would tell is broken. A rule against any of these leaves it out."""
     prefix: str = ""
     """Asks for the id `<prefix>/<name>`."""
     restricted_outside: bool = False

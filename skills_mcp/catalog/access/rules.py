@@ -125,6 +125,10 @@ class Rules:
         return Rules(self.root, [Choice(self.choices[0].include, exclude=())])
 
     def _excludes(self, subject: Subject) -> bool:
+        for plugin in subject.entry.possible_plugins:
+            as_if = structs.replace(subject.entry, plugin_name=plugin, possible_plugins=())
+            if self._excludes(Subject(as_if, self.root)):
+                return True
         if _any_matches(self._excluded, subject):
             return True
         return any(claim.holds(subject.entry) for claim in self.claims)

@@ -62,6 +62,7 @@ def _all_that_globs_see(entry: Entry) -> str:
     subject = Subject(entry, NOWHERE)
     prefix = entry.prefix
     texts = [*subject.names, *subject.other_names, fold(entry.directory), prefix, fold(prefix)]
+    texts += [f"{fold(plugin)}:{entry.name}" for plugin in entry.possible_plugins]
     return _text_of(texts, folders=[*subject.path.split("/"), prefix])
 
 

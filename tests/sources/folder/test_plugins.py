@@ -8,6 +8,7 @@ from tests.harness import (
     library_of,
     session_of,
     skill,
+    team_file,
     view_of,
     without_folder,
     write,
@@ -202,3 +203,18 @@ async def test_slip_with_a_comma_does_not_undo_the_exclusion_of_a_plugin(root, f
     async with session_of(root, exclude=["hr"]) as session:
         assert "notes" in session.catalog
         assert "salaries" not in session.catalog
+
+
+@pytest.mark.parametrize(
+    ("glob", "served"), [("hr", []), ("hr:sal*", ["notes"]), ("x", ["notes", "salaries"])]
+)
+async def test_merge_conflict_in_a_marketplace_undoes_no_rule_on_a_plugin(root, glob, served):
+    plugins = '{"plugins": [\n<<<<<<< ours\n{"name": "hr", "source": "./one"}\n=======\n]}'
+    write(root / "market/.claude-plugin/marketplace.json", plugins)
+    skill(root, "market/one/skills/salaries")
+    skill(root, "market/two/skills/notes")
+    async with session_of(root / "market", exclude=[glob]) as session:
+        assert ids(session) == served
+    for_a_group = {"from": "market", "include": [glob], "groups": ["hr"]}
+    async with session_of(team_file(root, {"from": "market"}, for_a_group)) as session:
+        assert ids(session) == served

@@ -51,6 +51,8 @@ class Marketplace(Struct, frozen=True):
 
     plugins: list[Manifest] = []
     metadata: _Metadata = _Metadata()
+    possible_names: tuple[str, ...] = ()
+    """Of a file that is broken."""
 
     def folder_of(self, entry: Manifest) -> str | None:
         """Where a plugin lies in the marketplace; None if it is fetched from elsewhere."""
@@ -68,6 +70,8 @@ class Plugin(Struct, frozen=True):
     name: str = ""
     members: dict[str, str] = {}
     """If it is a marketplace, its plugins' names by the real folders of their skills."""
+    possible_names: tuple[str, ...] = ()
+    """If it is a broken marketplace, every name that can still be read in it."""
 
     def name_for(self, real: str) -> str:
         """Of the plugin that has the skill in a real folder."""
@@ -82,7 +86,7 @@ def read_plugin(folder: str, folder_name: str, side_files: SideFiles) -> Plugin:
     name = read_manifest(folder, side_files).name.strip()
     marketplace = read_marketplace(folder, side_files)
     if not marketplace.plugins:
-        return Plugin(folder, name or folder_name)
+        return Plugin(folder, name or folder_name, {}, marketplace.possible_names)
     members: dict[str, str] = {}
     for entry in marketplace.plugins:
         source = marketplace.folder_of(entry)
@@ -112,10 +116,12 @@ def read_manifest(folder: str, side_files: SideFiles) -> Manifest:
 
 def read_marketplace(folder: str, side_files: SideFiles) -> Marketplace:
     path = below(folder, f"{PLUGIN_MARK}/marketplace.json")
-    try:
+    with suppress(OSError):
         return _read_despite_commas(path, Marketplace, side_files)
-    except OSError:
-        return Marketplace()
+    with suppress(OSError):
+        names = _NAME.findall(_text_of(path, side_files))
+        return Marketplace(possible_names=tuple(dict.fromkeys(names)))
+    return Marketplace()
 
 
 def read_json(path: str, shape: type[T], side_files: SideFiles) -> T:

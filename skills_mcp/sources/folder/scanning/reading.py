@@ -84,6 +84,7 @@ def _read(
         directory=at.real,
         plugin=at.setting.plugin.folder,
         plugin_name=at.setting.plugin.name_for(at.real),
+        possible_plugins=at.setting.plugin.possible_names,
         real_places=_real_places(at, place.target),
     )
     return entry, tuple(problem.at(file) for problem in document.problems)
