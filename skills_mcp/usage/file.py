@@ -81,7 +81,7 @@ def opened(path: Path, patience: float) -> Iterator[sqlite3.Connection]:
         path.stat()  # which says why, if there is nothing
         raise _not_ours(path)
     try:
-        with closing(sqlite3.connect(path, patience, isolation_level=None)) as database:
+        with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as database:
             database.execute("PRAGMA temp_store = MEMORY")
             yield database
     except sqlite3.DatabaseError as error:
