@@ -1,5 +1,6 @@
 """Which sources a library has, and on what terms."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,6 +65,11 @@ class Lineup:
 class NamedToken(NamedTuple):
     name: str
     groups: frozenset[str]
+
+
+def digest_of(token: str) -> str:
+    """How a team file, and so `Roster.tokens`, knows a token."""
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 class Roster:

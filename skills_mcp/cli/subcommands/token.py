@@ -1,8 +1,9 @@
-import hashlib
 import secrets
 
 import click
 import tomlkit
+
+from skills_mcp.catalog.roster import digest_of
 
 _PREFIX = "skills_"
 """So that whoever finds one, or a scanner for secrets, can tell what it is."""
@@ -31,7 +32,7 @@ def command(name: str, groups: tuple[str, ...]) -> None:
             raise click.UsageError("Give --group once for each group.")
 
     token = _PREFIX + secrets.token_urlsafe(32)
-    block: dict[str, object] = {"name": name, "sha256": hashlib.sha256(token.encode()).hexdigest()}
+    block: dict[str, object] = {"name": name, "sha256": digest_of(token)}
     if groups:
         block["groups"] = list(groups)
     # The empty line also ends a file's last line, if that had no end.

@@ -13,9 +13,9 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from skills_mcp.catalog.roster import Roster
+from skills_mcp.catalog.roster import Roster, digest_of
 from skills_mcp.format.text import quoted
-from skills_mcp.transport.http.auth.tokens import CannotVerify, OwnTokens, RefusalLog, digest_of
+from skills_mcp.transport.http.auth.tokens import CannotVerify, OwnTokens, RefusalLog
 from skills_mcp.transport.network import Network, OAuth
 
 log = logging.getLogger(__name__)

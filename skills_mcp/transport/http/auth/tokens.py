@@ -1,6 +1,5 @@
 """What every kind of token has in common: who it says is calling, and why one is refused."""
 
-import hashlib
 import hmac
 import logging
 import math
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken, TokenVerifier
 
-from skills_mcp.catalog.roster import NamedToken, Roster
+from skills_mcp.catalog.roster import NamedToken, Roster, digest_of
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +136,3 @@ class OwnTokens:
             return await self._issuers.verify_token(token)
         self._refusals.note("Its token is not this server's.")
         return None
-
-
-def digest_of(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()

@@ -12,6 +12,7 @@ from functools import cached_property
 
 from skills_mcp import cache
 from skills_mcp.catalog.roster import Roster
+from skills_mcp.transport.http.auth.guard import needs_token
 from skills_mcp.transport.network import Network
 
 _SECRET_BYTES = 32
@@ -31,8 +32,7 @@ class LinkKeys:
         """`is_for_everyone`: the link gives no more than any client that may connect can have."""
         network = self._network
         # With OAuth or named tokens alone, clients have nothing in common that a stranger lacks.
-        has_named = network.named_tokens or self._roster.has_had_tokens
-        is_open = not (network.oauth or has_named or network.groups_of)
+        is_open = not (needs_token(network, self._roster) or network.groups_of)
         if network.link_key or (is_for_everyone and (network.token or is_open)):
             return self._from_settings
         return hmac.digest(self._machines_secret(), self._from_settings, "sha256")

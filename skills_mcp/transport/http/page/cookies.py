@@ -4,13 +4,12 @@ So the cookie is no token for `/mcp`. What comes out of it is verified like any 
 """
 
 import base64
-import hashlib
 import hmac
 from contextlib import suppress
 
 from cryptography.fernet import Fernet, InvalidToken
 
-from skills_mcp.catalog.roster import Roster
+from skills_mcp.catalog.roster import Roster, digest_of
 from skills_mcp.transport.http.downloads.keys import LinkKeys
 from skills_mcp.transport.network import Network
 
@@ -49,8 +48,7 @@ class Cookies:
         return ""
 
     def _is_own(self, token: str) -> bool:
-        digest = hashlib.sha256(token.encode()).hexdigest()
-        return digest in self._roster.tokens or self._is_shared(token)
+        return digest_of(token) in self._roster.tokens or self._is_shared(token)
 
     def _is_shared(self, token: str) -> bool:
         shared = self._network.token
