@@ -10,7 +10,7 @@ from collections.abc import Awaitable
 import psutil
 
 from benchmarks import data
-from benchmarks.wire import MODERN, Http, PeakMemory, listening, percentile, table
+from benchmarks.wire import MODERN, Http, PeakMemory, cpu_seconds, listening, percentile, table
 from skills_mcp.catalog.text import wording
 
 _INDEX = "/.well-known/agent-skills/index.json"
@@ -39,11 +39,6 @@ async def curl(url: str) -> None:
 async def load(client: Http, name: str) -> str:
     result = await client.call("tools/call", {"name": "load_skill", "arguments": {"name": name}})
     return result["content"][0]["text"]
-
-
-def cpu_seconds(server: psutil.Process) -> float:
-    times = server.cpu_times()
-    return times.user + times.system
 
 
 async def loads_during(work: Awaitable, client: Http, names: list[str]) -> list[str]:

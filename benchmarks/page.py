@@ -11,7 +11,7 @@ import httpx2
 import psutil
 
 from benchmarks import data
-from benchmarks.wire import MODERN, Http, listening, percentile, table
+from benchmarks.wire import MODERN, Http, cpu_seconds, listening, percentile, table
 
 _MB = 1_000_000
 _QUERIES = ["merge pdf files", "deploy to kubernetes", "review a pull request", "write a test"]
@@ -37,11 +37,6 @@ async def timed_visit(http: httpx2.AsyncClient, query: dict) -> float:
     reply = await http.get(f"/?{urlencode(query)}")
     reply.raise_for_status()
     return time.perf_counter() - began
-
-
-def cpu_seconds(server: psutil.Process) -> float:
-    times = server.cpu_times()
-    return times.user + times.system
 
 
 async def visits(http: httpx2.AsyncClient, server: psutil.Process, queries: list[dict]) -> list:

@@ -9,10 +9,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import anyio
-import psutil
 
 from benchmarks import data
-from benchmarks.wire import Stdio, table
+from benchmarks.wire import Stdio, cpu_seconds, table
 from skills_mcp import Options, SkillDefinition, open_session
 from skills_mcp.catalog.counted import ids_by_key, loads_in, loads_of
 from skills_mcp.sources.code import CodeSource
@@ -22,12 +21,6 @@ from skills_mcp.usage.counts import KEPT_DAYS, Counts, Way, first_of_last, today
 from skills_mcp.usage.report import report_of
 
 _TURN = 100
-
-
-def cpu_seconds(server: Stdio) -> float:
-    """Of all its threads, so the saving is in it."""
-    times = psutil.Process(server.process.pid).cpu_times()
-    return times.user + times.system
 
 
 def one_round(folder: Path, names: list[str], *, usage_first: bool) -> tuple[float, float]:
@@ -41,13 +34,13 @@ def one_round(folder: Path, names: list[str], *, usage_first: bool) -> tuple[flo
             servers[key] = stack.enter_context(Stdio(commands[key], home)).greet()
             servers[key].wait_for_index()
         time.sleep(3)  # for the first save, which makes the tables
-        before = {key: cpu_seconds(server) for key, server in servers.items()}
+        before = {key: cpu_seconds(server.process) for key, server in servers.items()}
         for start in range(0, len(names), _TURN):
             for server in servers.values():
                 for name in names[start : start + _TURN]:
                     server.tool("load_skill", name=name)
         time.sleep(BUSY_SAVE_SECONDS + 0.5)  # for the last
-        spent = {key: cpu_seconds(server) - before[key] for key, server in servers.items()}
+        spent = {key: cpu_seconds(server.process) - before[key] for key, server in servers.items()}
     return spent["without"] / len(names), spent["with"] / len(names)
 
 
